@@ -1,0 +1,72 @@
+"""Live memory curves, verified Dask clusters and well-chunked xarray data for Jupyter.
+
+Only the names in `__all__` are public; the subpackages are not.
+"""
+
+import sys
+
+__version__ = "0.1.0"
+
+TYPE_CHECKING = False  # the sampler process imports this file, and is kept small
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .api.clusters import plan_cluster, start_cluster
+    from .api.data import open_dataset, plan_chunks
+    from .api.recording import Recording, load
+    from .api.watching import mark, watch
+    from .model.errors import NbmemkitError, NbmemkitWarning
+    from .model.findings import Finding
+    from .model.timeline import Event
+
+_HOMES = {
+    "api.clusters": ("plan_cluster", "start_cluster"),
+    "api.data": ("open_dataset", "plan_chunks"),
+    "api.recording": ("Recording", "load"),
+    "api.watching": ("mark", "watch"),
+    "model.errors": ("NbmemkitError", "NbmemkitWarning"),
+    "model.findings": ("Finding",),
+    "model.timeline": ("Event",),
+}
+
+__all__ = [
+    "Event",
+    "Finding",
+    "NbmemkitError",
+    "NbmemkitWarning",
+    "Recording",
+    "load",
+    "mark",
+    "open_dataset",
+    "plan_chunks",
+    "plan_cluster",
+    "start_cluster",
+    "watch",
+]
+
+
+def __getattr__(name: str) -> "Any":
+    from importlib import import_module
+
+    for home, names in _HOMES.items():
+        if name in names:
+            if "IPython" in sys.modules:  # so that watch() draws in a notebook without %load_ext
+                import_module(".jupyter.notebook", __name__).install()
+            return getattr(import_module(f".{home}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+def load_ipython_extension(shell: "Any") -> None:
+    from .jupyter import extension
+
+    extension.load(shell)
+
+
+def unload_ipython_extension(shell: "Any") -> None:
+    from .jupyter import extension
+
+    extension.unload(shell)

@@ -1,0 +1,1 @@
+"""The facade that wires the other folders together."""

@@ -1,0 +1,95 @@
+"""Keeps a link to every Dask cluster that an open session wants, and writes what the links bring."""
+
+import time
+from typing import Any
+
+from ..clusters.link import Link
+from ..record import records
+from .session import Session
+
+
+class Followers:
+    """Not thread-safe: the recorder holds its lock around every call."""
+
+    def __init__(self, sessions: list[Session]) -> None:
+        self._sessions = sessions
+        self._links: dict[str, Link] = {}
+
+    @property
+    def local_pids(self) -> list[int]:
+        """Processes on this host that measure themselves."""
+        return sorted(pid for link in self._links.values() for pid in link.local_pids)
+
+    def follow(self, client: Any, mode: str, *, wait: bool = True) -> None:
+        """Have the sessions that want `client` follow its cluster, if they do not yet."""
+        if client is None or client.status != "running":
+            return
+        address = client.scheduler.address
+        wanting = (session for session in self._sessions if session.client in (None, client))
+        if not (newcomers := [session for session in wanting if address not in session.clusters]):
+            return
+        link = self._links.get(address) or self._links.setdefault(address, Link(client, mode))
+        for session in newcomers:
+            session.clusters.add(address)
+        link.exchange(self._interval(address), start=True)
+        if wait:
+            link.wait()
+            self._write(link)
+
+    def poll(self) -> list[Link]:
+        """Ask each cluster for news, and return the links that now await an answer."""
+        self.collect()
+        idle = [link for link in self._links.values() if not link.busy]
+        for link in idle:
+            link.exchange(self._interval(link.address))
+        return idle
+
+    def collect(self) -> None:
+        for link in list(self._links.values()):
+            self._write(link)
+            if not link.open:
+                self._drop(link)
+
+    def flush(self, leaving: Session | None = None) -> None:
+        """Fetch all that the workers have measured so far."""
+        links = [link for link in self._links.values() if link.open]
+        links = [link for link in links if leaving is None or link.address in leaving.clusters]
+        for link in links:
+            link.exchange(self._interval(link.address, without=leaving), flush=True)
+        for link in links:
+            link.wait()
+        self.collect()
+
+    def release(self, client: Any) -> None:
+        """For a client that is about to close."""
+        for link in [link for link in self._links.values() if link.client is client and link.open]:
+            link.exchange(None, flush=True)
+            link.wait()
+            self._write(link)
+            self._drop(link)
+
+    def forget_unwanted(self) -> None:
+        for link in list(self._links.values()):
+            if self._interval(link.address) is None:
+                self._drop(link)
+
+    def _interval(self, address: str, without: Session | None = None) -> float | None:
+        others = (session for session in self._followers(address) if session is not without)
+        return min((session.header.interval for session in others), default=None)
+
+    def _followers(self, address: str) -> list[Session]:
+        return [session for session in self._sessions if address in session.clusters]
+
+    def _write(self, link: Link) -> None:
+        found, failure = link.take_records(), link.take_failure()
+        lost = failure is not None and not isinstance(failure, OSError)
+        for session in self._followers(link.address):
+            session.write(found)
+            if lost and link.open:
+                session.report(f"the workers could not be recorded ({failure!r})")
+                session.write([records.event(time.monotonic(), "cluster-lost")])
+
+    def _drop(self, link: Link) -> None:
+        del self._links[link.address]
+        for session in self._sessions:
+            session.clusters.discard(link.address)

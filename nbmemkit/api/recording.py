@@ -1,0 +1,126 @@
+"""`Recording` and `load`."""
+
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..diagnose.rules import diagnose
+from ..model.errors import InputError, NbmemkitError, unknown
+from ..model.findings import Finding
+from ..model.timeline import PROCESS_ROLES, ROLES, Event, Timeline
+from ..record import journal
+from ..render import results, svg
+from ..render.compose import compose
+from ..render.document import to_text
+from . import export
+from .recorder import recorder
+from .session import Session
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+
+class Recording:
+    """Memory over time, from `watch` or `load`. Sizes are bytes; times are seconds from the start."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._known = timeline
+        self._session: Session | None = None
+        self._reader: journal.Reader | None = None
+        self._reading = threading.RLock()
+
+    @classmethod
+    def _start(cls, session: Session) -> "Recording":
+        recording = cls(Timeline(session.header))
+        try:
+            recorder.open(session)
+            recording._session = session
+            recording._reader = journal.Reader(session.path)
+            recording._known = recording._reader.timeline
+        except OSError as error:
+            session.report(f"nothing could be recorded ({error})")
+        return recording
+
+    def _stop(self) -> None:
+        if session := self._session:
+            self._session = None
+            recorder.close(session)
+            with self._reading:
+                self._refresh()
+                self._reader = None
+
+    def _refresh(self) -> Timeline:
+        with self._reading, suppress(OSError):  # someone removed the journal; what was read remains
+            if self._reader:
+                self._reader.refresh()
+        return self._known
+
+    @property
+    def _timeline(self) -> Timeline:
+        if self._session:
+            recorder.catch_up()
+        return self._refresh()
+
+    def _frame(self) -> str:
+        """The chart so far, for the live view."""
+        with self._reading:
+            return svg.paint(compose(self._refresh(), live=True), inline=True)
+
+    @property
+    def label(self) -> str | None:
+        return self._known.header.label
+
+    @property
+    def duration(self) -> float:
+        return self._timeline.duration
+
+    @property
+    def events(self) -> list[Event]:
+        """In order of time. An event's `source` is a name as in `to_dataframe`, or None."""
+        timeline = self._timeline
+        names = timeline.names()
+        return [Event(e.time, e.kind, names.get(e.source or ""), e.details) for e in timeline.events()]
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What went wrong, the root cause first."""
+        return diagnose(self._timeline)
+
+    def peak(self, role: str | None = None) -> int:
+        """The highest resident size of any one process, or of any one source of that role."""
+        if role is not None and role not in ROLES:
+            raise unknown("role", role, ROLES)
+        if highest := self._timeline.highest(*([role] if role else PROCESS_ROLES)):
+            return highest[1].peak
+        roles = ", ".join(sorted({source.role for source in self._known.sources.values()})) or "none"
+        raise NbmemkitError(f"This recording has no {role or 'process'}; its roles are: {roles}.")
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """One row per reading, with the columns time, role, source, metric and value."""
+        return export.to_dataframe(self._timeline)
+
+    def plot(self) -> "Figure":
+        """The chart as a matplotlib figure, whose axes are in seconds and MiB."""
+        return results.to_figure(self._timeline, self.findings)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file of the kind that its suffix names: .memrec, .csv, .html, .png, .svg or .pdf."""
+        export.save(self._timeline, self.findings, export.checked_path(path))
+
+    def __repr__(self) -> str:
+        return to_text(results.describe(self._timeline, self.findings))
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        return results.finished_output(self._timeline, self.findings)
+
+
+def load(path: str | os.PathLike[str]) -> Recording:
+    """Open a `.memrec` file, even one that is still growing or was cut short."""
+    file = Path(path).expanduser()
+    try:
+        return Recording(journal.Reader(file).refresh())
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None

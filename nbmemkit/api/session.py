@@ -1,0 +1,51 @@
+"""One open journal, and what went wrong in keeping it."""
+
+import os
+import platform
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..model.timeline import Header
+from ..probes.node import host_name
+from ..record import home, journal, records
+from ..record.records import Record
+from . import frontend
+
+
+class Session:
+    def __init__(self, label: str | None, interval: float, client: Any = None, **details: Any) -> None:
+        self.client = client
+        self.clusters: set[str] = set()  # schedulers' addresses
+        self.fault: str | None = None
+        self.pid = os.getpid()
+        versions = {"nbmemkit": __version__, "python": platform.python_version()}
+        details.update(owner=frontend.current.owner, pid=self.pid, versions=versions)
+        self.header = Header(home.new_id(), label, time.time(), host_name(), interval, details)
+
+    def open(self) -> None:
+        clock = time.monotonic()
+        try:
+            self.path = home.new_path(self.header.id)
+            self._journal = journal.create(self.path, self.header, clock)
+        except OSError as error:
+            self.report(f"cannot write in {home.folder()} ({error.strerror or error}); set NBMEMKIT_HOME")
+            self.path = Path(tempfile.gettempdir(), f"nbmemkit-{self.header.id}.memrec")
+            self._journal = journal.create(self.path, self.header, clock)
+
+    def write(self, found: list[Record]) -> None:
+        try:
+            if found:
+                self._journal.append(records.encode(found))
+        except OSError as error:
+            self.report(f"part of the recording could not be written ({error.strerror or error})")
+
+    def report(self, fault: str) -> None:
+        """Only the first fault is kept: the later ones tend to follow from it."""
+        self.fault = self.fault or fault
+
+    def close(self) -> None:
+        self.write([records.end(time.monotonic())])
+        self._journal.close()

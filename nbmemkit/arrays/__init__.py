@@ -1,0 +1,1 @@
+"""Chunk plans, opening, graph inspection, rechunking and writing."""

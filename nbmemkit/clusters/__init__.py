@@ -1,0 +1,1 @@
+"""Cluster plans, back ends, verification, and the code that runs on workers."""

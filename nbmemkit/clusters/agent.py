@@ -1,0 +1,142 @@
+"""Runs on each worker: measures it while someone watches, and reports to the relay. See shipping.py."""
+
+import os
+import threading
+import time
+from typing import Any
+
+from distributed import WorkerPlugin
+
+from ..probes.node import host_name
+from ..record import records
+from ..record.meters import HostMeter, ProcessMeter
+from ..record.records import Record
+from .protocol import NAME, SHORTEST_PERIOD
+
+_HANDOVER = 1.0  # how long a sampler that found us as a child may take to give up our high-water mark
+
+
+class Agent(WorkerPlugin):
+    name = NAME
+
+    def __init__(self, kernel: str, mode: str) -> None:
+        self._kernel = kernel
+        self._mode = mode
+
+    def setup(self, worker: Any) -> None:
+        self._worker = worker
+        self._lock = threading.RLock()
+        self._wake = threading.Event()
+        self._host = HostMeter(self._mode)
+        self._meter: ProcessMeter | None = None
+        self._batch: list[Record] = []
+        self._tasks: set[str] = set()
+        self._peak: tuple[int, float, set[str]] = 0, 0.0, set()
+        self._reported = self._started = time.monotonic()
+        self._reported_rss = 0
+        self._exact = self._mode == "exact"
+        self._closed = False
+        # A late joiner gets tasks before its first order, so measure until told otherwise.
+        self._interval: float | None = 0.1
+        self._period = SHORTEST_PERIOD
+        worker.stream_handlers[NAME] = self._obey
+        self._measure()
+        self._report(sources=self._sources())
+        threading.Thread(target=self._run, name="nbmemkit-agent", daemon=True).start()
+
+    def teardown(self, worker: Any) -> None:
+        self._obey(interval=None, period=self._period, mode=self._mode, flush=0)
+        self._closed = True
+        self._wake.set()
+
+    def transition(self, key: Any, start: str, finish: str, **kwargs: Any) -> None:
+        if finish == "executing" and self._meter:
+            self._tasks.add(self._worker.state.tasks[key].prefix)
+
+    def _obey(self, interval: float | None, period: float, mode: str, flush: int | None) -> None:
+        with self._lock:
+            self._mode, self._period = mode, period
+            if not self._closed and (interval or self._meter):
+                self._measure(force=flush is not None)
+            if flush is not None:
+                self._report(flushed=flush)
+            if interval is None and self._meter:
+                self._meter.close()
+                self._meter, self._batch = None, []
+            self._interval = interval
+        self._wake.set()
+
+    def _run(self) -> None:
+        while not self._closed:
+            if self._wake.wait(self._interval):
+                self._wake.clear()
+                continue
+            with self._lock:
+                if self._meter:
+                    self._measure()
+                    self._report_if_due(self._meter)
+
+    def _measure(self, *, force: bool = False) -> None:
+        now, worker = time.monotonic(), self._worker
+        if self._meter is None:
+            # The kernel's own sampler owns the high-water mark of a worker that is one of its threads.
+            threaded = records.process_id(host_name(), os.getpid()) == self._kernel
+            mode = "sampled" if threaded and self._mode == "exact" else self._mode
+            self._meter, self._started = ProcessMeter(worker.address, os.getpid(), mode), now
+        running = {task.prefix for task in list(worker.state.all_running_tasks)}
+        tasks, self._tasks = self._tasks | running, running
+        samples = self._meter.read(now)
+        _, when, _, highest = samples[0]
+        if highest["rss"] > self._peak[0] and tasks:
+            self._peak = highest["rss"], when, tasks
+        samples[-1][3].update(self._dask_figures(self._meter.rss))
+        self._batch += samples + self._host.read(now, force=force)
+
+    def _dask_figures(self, rss: int) -> dict[str, int]:
+        spilled = getattr(self._worker.data, "spilled_total", (0, 0))[0]
+        managed = max(self._worker.state.nbytes - spilled, 0)
+        return {"managed": managed, "unmanaged": max(rss - managed, 0), "spilled": spilled}
+
+    def _report_if_due(self, meter: ProcessMeter) -> None:
+        now, limit = time.monotonic(), self._worker.memory_manager.memory_limit
+        # A killed worker loses what it has not sent.
+        in_danger = limit and meter.rss > max(0.7 * limit, self._reported_rss + 0.02 * limit)
+        if meter.exact != self._exact and now > self._started + _HANDOVER:
+            self._exact = meter.exact
+            self._report(sources=self._sources())
+        elif in_danger or now >= self._reported + self._period:
+            self._report()
+
+    def _report(self, **extra: Any) -> None:
+        batch, self._batch = self._batch, []
+        if self._period > SHORTEST_PERIOD:
+            batch = reduce_batch(batch)
+        (rss, when, tasks), self._peak = self._peak, (0, 0.0, set())
+        if tasks:
+            address = self._worker.address
+            batch.append(records.event(when, "worker-peak", address, rss=rss, tasks=sorted(tasks)[:8]))
+        self._reported, self._reported_rss = time.monotonic(), self._meter.rss if self._meter else 0
+        report = {"worker": self._worker.address, "now": self._reported, "records": batch, **extra}
+        # Always through the loop, so that reports from both our threads leave in order.
+        self._worker.loop.add_callback(self._worker.log_event, NAME, report)
+
+    def _sources(self) -> list[Record]:
+        worker = self._worker
+        own = records.source(
+            worker.address,
+            "worker",
+            f"worker {str(worker.name).rpartition('://')[2]}",
+            host=host_name(),
+            pid=os.getpid(),
+            limit=worker.memory_manager.memory_limit or None,
+            exact=self._exact,
+            details={"address": worker.address, "threads": worker.state.nthreads},
+        )
+        return [own, *self._host.sources()]
+
+
+def reduce_batch(samples: list[Record]) -> list[Record]:
+    """For large clusters: each source's last sample, and the one with the highest resident size."""
+    kept = list({sample[2]: sample for sample in samples}.values())
+    highest = max(samples, key=lambda sample: sample[3].get("rss", -1), default=None)
+    return kept if highest is None or highest in kept else [highest, *kept]

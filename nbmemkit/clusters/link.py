@@ -1,0 +1,130 @@
+"""The kernel's end of the relay: fetches a cluster's records and puts them in this machine's terms."""
+
+import asyncio
+import concurrent.futures
+import os
+import time
+from collections import OrderedDict, deque
+from typing import Any
+
+import cloudpickle
+
+from ..probes.node import host_name
+from ..record import records
+from ..record.meters import HostMeter
+from ..record.records import Record
+from .protocol import FLUSH_TIMEOUT, NAME, ClockOffset
+from .shipping import Shipped
+
+_REMEMBERED = 10_000  # addresses; news of a worker can arrive after it has left
+
+
+class Link:
+    """Holds no task and no data of the user's. `exchange` may be called from any thread."""
+
+    def __init__(self, client: Any, mode: str) -> None:
+        self.client = client
+        self.address: str = client.scheduler.address
+        self.local_pids: set[int] = set()
+        self._mode = mode
+        self._host = host_name()
+        self._kernel = records.process_id(self._host, os.getpid())
+        self._installed = False
+        self._in_order = asyncio.Lock()
+        self._pending: concurrent.futures.Future[None] | None = None
+        self._replies: deque[tuple[float, dict[str, Any]]] = deque()
+        self._failure: Exception | None = None
+        self._clock = ClockOffset()
+        self._ids: OrderedDict[str, str] = OrderedDict()
+        self._inside_kernel: set[str] = set()
+        self._coverage: list[int] = []
+        # Every worker on a host reports its job and node; the sampler already has our own.
+        self._host_times = {source[1]["id"]: float("inf") for source in HostMeter(mode).sources()}
+
+    @property
+    def open(self) -> bool:
+        return bool(self.client.status == "running")
+
+    @property
+    def busy(self) -> bool:
+        return self._pending is not None and not self._pending.done()
+
+    def exchange(self, interval: float | None, *, start: bool = False, flush: bool = False) -> None:
+        """Ask the relay for samples every `interval` (None: no more), and for what it has so far."""
+        request = self._exchange(interval=interval, start=start, flush=flush)
+        self._pending = asyncio.run_coroutine_threadsafe(request, self.client.loop.asyncio_loop)
+
+    def wait(self, timeout: float = FLUSH_TIMEOUT + 1) -> None:
+        """For the last exchange. An asynchronous client's loop may be the caller's, and cannot be awaited."""
+        if self._pending and not self.client.asynchronous:
+            concurrent.futures.wait([self._pending], timeout)
+
+    async def _exchange(self, **request: Any) -> None:
+        async with self._in_order:
+            try:
+                if not self._installed:
+                    await self._install()
+                ask = getattr(self.client.scheduler, NAME)
+                reply = await ask(client=self.client.id, mode=self._mode, **request)
+                self._replies.append((self._clock.update(reply["now"], time.monotonic()), reply))
+                if request["start"]:
+                    self._coverage = []
+            except Exception as error:
+                self._failure = error
+
+    async def _install(self) -> None:
+        agent = cloudpickle.dumps(Shipped("clusters.agent", "Agent", (self._kernel, self._mode)))
+        await self.client.run_on_scheduler(Shipped("clusters.relay", "install"), agent, self._kernel)
+        self._installed = True
+
+    def take_failure(self) -> Exception | None:
+        failure, self._failure = self._failure, None
+        return failure
+
+    def take_records(self) -> list[Record]:
+        found = []
+        while self._replies:
+            offset, reply = self._replies.popleft()
+            for batch_offset, batch in reply["batches"]:
+                translated = (self._translate(record, offset + batch_offset) for record in batch)
+                found += [record for record in translated if record]
+            if list(reply["coverage"]) != self._coverage:
+                reporting, workers = self._coverage = list(reply["coverage"])
+                scheduler = self._ids.get(self.address)
+                now = reply["now"] + offset
+                found.append(records.event(now, "coverage", scheduler, reporting=reporting, workers=workers))
+        return found
+
+    def _translate(self, record: Record, offset: float) -> Record | None:
+        if record[0] == "source":
+            return self._translate_source(dict(record[1]))
+        kind, when, address, *rest = record
+        when += offset
+        if address in self._ids:
+            if kind == "sample" and address in self._inside_kernel:
+                rest = [{name: value for name, value in rest[0].items() if name not in ("rss", "unmanaged")}]
+        elif kind == "sample" and when >= self._host_times.get(address, when + 1) + HostMeter.PERIOD / 2:
+            self._host_times[address] = when
+        else:
+            return None
+        return [kind, round(when, 5), self._ids.get(address, address), *rest]
+
+    def _translate_source(self, fields: dict[str, Any]) -> Record | None:
+        address = fields["id"]
+        if "pid" not in fields:
+            sampled_here = self._host_times.setdefault(address, float("-inf")) == float("inf")
+            return None if sampled_here else records.source(**fields)
+        fields["id"] = records.process_id(fields["host"], fields["pid"])
+        if fields["id"] == self._kernel:
+            self._inside_kernel.add(address)
+            details = {**fields.get("details", {}), "inside_main": True}
+            fields.update(id=f"{self._kernel}/{address}", exact=True, details=details)
+        elif fields["host"] == self._host:
+            self.local_pids.add(fields["pid"])
+        if fields["role"] == "scheduler":
+            self._ids[self.address] = fields["id"]
+        self._ids[address] = fields["id"]
+        if len(self._ids) > _REMEMBERED:
+            self._ids.move_to_end(self.address)
+            self._ids.popitem(last=False)
+        return records.source(**fields)

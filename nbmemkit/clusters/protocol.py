@@ -1,0 +1,32 @@
+"""What the agent on a worker, the relay on the scheduler and the link in the kernel agree on.
+
+    agent --report--> relay --reply to `exchange`--> link
+    agent <--order--- relay
+
+A report is {"worker", "now", "records"}, with "sources" when these are new or changed and "flushed"
+in answer to a flush. An order is {"interval", "period", "mode", "flush"}.
+"""
+
+NAME = "nbmemkit-1"  # of the plugins, the topic and the handlers; the digit is the protocol's version
+FLUSH_TIMEOUT = 2.0  # the longest that a slow worker holds up the end of a recording
+SHORTEST_PERIOD = 0.25
+_REPORTS_PER_SECOND = 200
+
+
+def report_period(workers: int) -> float:
+    return max(SHORTEST_PERIOD, workers / _REPORTS_PER_SECOND)
+
+
+class ClockOffset:
+    """What to add to another machine's times to get ours. The quickest message tells it best."""
+
+    _DRIFT = 1e-4
+
+    def __init__(self) -> None:
+        self._offset = float("inf")
+        self._updated = 0.0
+
+    def update(self, theirs: float, ours: float) -> float:
+        self._offset = min(self._offset + self._DRIFT * (ours - self._updated), ours - theirs)
+        self._updated = ours
+        return self._offset

@@ -1,0 +1,224 @@
+"""Runs on the scheduler: gives the agents their orders and keeps their reports for each watching client.
+
+It also measures the scheduler, and turns the comings and goings of workers into events. See shipping.py.
+"""
+
+import asyncio
+import os
+import time
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from typing import Any
+
+from distributed import SchedulerPlugin
+
+from ..probes.node import host_name
+from ..record import records
+from ..record.meters import ProcessMeter
+from ..record.records import Record
+from .protocol import FLUSH_TIMEOUT, NAME, ClockOffset, report_period
+
+_BACKLOG = 20_000  # batches kept for a client that has stopped asking
+_STATUS_EVENTS = {("running", "paused"): "worker-paused", ("paused", "running"): "worker-resumed"}
+
+
+async def install(agent: bytes, kernel: str, dask_scheduler: Any) -> None:
+    """Add the relay and the agents, unless another notebook already has."""
+    if NAME in dask_scheduler.plugins:
+        return
+    relay = Relay(dask_scheduler, kernel)
+    dask_scheduler.add_plugin(relay, name=NAME)
+    dask_scheduler.handlers[NAME] = relay.exchange
+    await relay.deploy(agent)
+
+
+class _Watcher:
+    def __init__(self) -> None:
+        self.interval = 1.0
+        self.backlog: deque[tuple[float, list[Record]]] = deque(maxlen=_BACKLOG)
+
+
+class _Reporter:
+    def __init__(self) -> None:
+        self.sources: list[Record] = []
+        self.clock = ClockOffset()
+
+
+class Relay(SchedulerPlugin):
+    def __init__(self, scheduler: Any, kernel: str) -> None:
+        self._scheduler = scheduler
+        self._in_kernel = records.process_id(host_name(), os.getpid()) == kernel
+        self._watchers: dict[str, _Watcher] = {}
+        self._reporters: dict[str, _Reporter] = {}
+        self._nannies: OrderedDict[str, None] = OrderedDict()
+        self._newcomers: dict[str, str] = {}
+        self._unflushed: set[str] = set()
+        self._news = asyncio.Event()
+        self._flushes = 0
+        self._mode = "exact"
+        self._ordered: tuple[float | None, float] = None, 0.0
+        self._meter: ProcessMeter | None = None
+        self._measuring: asyncio.Task[None] | None = None
+        for worker in scheduler.workers.values():
+            self._remember(worker.nanny)
+
+    async def deploy(self, agent: bytes) -> None:
+        """Register the agent, without waiting long for a worker that hangs."""
+        scheduler = self._scheduler
+
+        async def register() -> None:
+            try:
+                await scheduler.register_worker_plugin(None, agent, NAME, idempotent=True)
+            except OSError:
+                pass  # a worker died meanwhile
+            except Exception:  # a plugin that cannot be unpickled would stop every later worker
+                scheduler.worker_plugins.pop(NAME, None)
+
+        self._registration = asyncio.ensure_future(register())
+        await self._until(lambda: len(self._reporters) >= len(scheduler.workers), FLUSH_TIMEOUT)
+
+    async def exchange(
+        self, client: str, interval: float | None, mode: str, start: bool = False, flush: bool = False
+    ) -> dict[str, Any]:
+        """Set how often `client` wants samples (None: no more), and hand over what is waiting for it."""
+        watcher = self._watchers.setdefault(client, _Watcher())
+        self._mode, watcher.interval = mode, interval or watcher.interval
+        if start:
+            self._measure()
+            sources = [record for reporter in self._reporters.values() for record in reporter.sources]
+            watcher.backlog.append((0.0, [self._source(), *sources]))
+        missing = await self._flush() if flush else 0
+        if interval is None:
+            self._watchers.pop(client, None)
+        self._give_orders(force=start)
+        batches = [watcher.backlog.popleft() for _ in range(len(watcher.backlog))]
+        self._news.set()
+        coverage = len(self._reporters) - missing, len(self._scheduler.workers)
+        return {"now": time.monotonic(), "batches": batches, "coverage": coverage}
+
+    async def _flush(self) -> int:
+        """Have every agent report now. Returns how many did not in time."""
+        self._flushes += 1
+        self._unflushed = set(self._reporters)
+        self._send(self._reporters, flush=self._flushes)
+        await self._until(lambda: not self._unflushed, FLUSH_TIMEOUT)
+        self._measure()
+        return len(self._unflushed)
+
+    async def _until(self, condition: Callable[[], bool], timeout: float) -> None:
+        try:
+            async with asyncio.timeout(timeout):
+                while not condition():
+                    self._news.clear()
+                    await self._news.wait()
+        except TimeoutError:
+            pass
+
+    def _interval(self) -> float | None:
+        return min((watcher.interval for watcher in self._watchers.values()), default=None)
+
+    def _give_orders(self, *, force: bool = False) -> None:
+        interval, period = self._interval(), report_period(len(self._reporters))
+        if force or interval != self._ordered[0] or not 0.9 < self._ordered[1] / period < 1.5:
+            self._ordered = interval, period
+            self._send(self._reporters)
+        if interval and not self._measuring:
+            self._measuring = asyncio.ensure_future(self._keep_measuring())
+
+    def _send(self, addresses: Any, flush: int | None = None) -> None:
+        # Only to agents that have reported: an unknown operation would end a worker's connection.
+        period = report_period(len(self._reporters))
+        order = {"op": NAME, "interval": self._interval(), "period": period, "mode": self._mode}
+        self._scheduler.send_all({}, {address: [{**order, "flush": flush}] for address in addresses})
+
+    def _publish(self, found: list[Record], offset: float = 0.0) -> None:
+        for watcher in self._watchers.values():
+            watcher.backlog.append((offset, found))
+
+    def _event(self, kind: str, address: str, **details: Any) -> None:
+        self._publish([records.event(time.monotonic(), kind, address, **details)])
+
+    async def _keep_measuring(self) -> None:
+        while interval := self._interval():
+            await asyncio.sleep(interval)
+            self._measure()
+        if self._meter:
+            self._meter.close()
+        self._meter = self._measuring = None
+
+    def _measure(self) -> None:
+        scheduler = self._scheduler
+        if self._meter is None:
+            mode = "sampled" if self._in_kernel and self._mode == "exact" else self._mode
+            self._meter = ProcessMeter(scheduler.address, os.getpid(), mode)
+        samples = self._meter.read(time.monotonic())
+        samples[-1][3].update(tasks=len(scheduler.tasks), workers=len(scheduler.workers))
+        self._publish(samples)
+
+    def _source(self) -> Record:
+        exact = bool(self._meter and self._meter.exact)
+        address = self._scheduler.address
+        return records.source(address, "scheduler", "scheduler", host=host_name(), pid=os.getpid(), exact=exact)
+
+    def _take_report(self, report: dict[str, Any]) -> None:
+        address = report["worker"]
+        if address not in self._scheduler.workers:
+            return
+        first = address not in self._reporters
+        reporter = self._reporters.get(address) or self._reporters.setdefault(address, _Reporter())
+        if "sources" in report:
+            reporter.sources = report["sources"]
+            self._publish(reporter.sources)
+        if first:
+            self._send([address])
+        if kind := self._newcomers.pop(address, None):
+            self._event(kind, address)
+        self._publish(report["records"], reporter.clock.update(report["now"], time.monotonic()))
+        if report.get("flushed") == self._flushes:
+            self._unflushed.discard(address)
+        if first or "flushed" in report:
+            self._news.set()
+
+    def _remember(self, nanny: str | None) -> None:
+        if nanny:
+            self._nannies[nanny] = None
+            if len(self._nannies) > _BACKLOG:
+                self._nannies.popitem(last=False)
+
+    # The scheduler's hooks
+
+    def log_event(self, topic: str, msg: Any) -> None:
+        if topic == NAME:
+            self._take_report(msg)
+        elif topic == "worker-restart-memory":
+            self._event("worker-over-limit", msg["worker"], rss=msg["rss"])
+        elif topic in self._reporters and isinstance(msg, dict):
+            if msg.get("action") == "remove-worker":
+                tasks = _prefixes(self._scheduler, msg["processing-tasks"])
+                self._event("worker-left", topic, expected=bool(msg.get("expected")), tasks=tasks)
+            elif kind := _STATUS_EVENTS.get((msg.get("prev-status", ""), msg.get("status", ""))):
+                self._event(kind, topic)
+
+    def add_worker(self, scheduler: Any, worker: str) -> None:
+        nanny = scheduler.workers[worker].nanny
+        self._newcomers[worker] = "worker-restarted" if nanny in self._nannies else "worker-joined"
+        self._remember(nanny)
+
+    def remove_worker(self, scheduler: Any, worker: str, **kwargs: Any) -> None:
+        self._reporters.pop(worker, None)
+        self._newcomers.pop(worker, None)
+        self._unflushed.discard(worker)
+        self._news.set()
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if self._watchers.pop(client, None):
+            self._give_orders()
+
+    async def before_close(self) -> None:
+        """Give the watchers a moment to collect the workers' last reports."""
+        await self._until(lambda: not any(watcher.backlog for watcher in self._watchers.values()), 0.5)
+        self._watchers.clear()
+
+
+def _prefixes(scheduler: Any, keys: Any) -> list[str]:
+    return sorted({scheduler.tasks[key].prefix.name for key in keys if key in scheduler.tasks})[:8]

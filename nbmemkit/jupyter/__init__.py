@@ -1,0 +1,1 @@
+"""Magics, widgets and the live display."""

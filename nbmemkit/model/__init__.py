@@ -1,0 +1,1 @@
+"""Plain data: sizes, timelines, findings and errors. No third-party imports."""

@@ -1,0 +1,22 @@
+"""What nbmemkit has to say about a recording, a cluster or some data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Severity = Literal["info", "warning", "error"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause: what was seen, the measured numbers behind it, and a fix to paste.
+
+    `time` is when it happened, in seconds from the start, if it comes from a recording.
+    """
+
+    code: str
+    severity: Severity
+    summary: str
+    evidence: Mapping[str, float] = field(default_factory=dict)
+    fix: str = ""
+    time: float | None = None

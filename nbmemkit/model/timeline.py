@@ -1,0 +1,156 @@
+"""Everything that one recording holds, in memory of bounded size."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .series import Outline, Series
+
+PROCESS_ROLES = ("main", "child", "worker", "scheduler")
+ROLES = (*PROCESS_ROLES, "job", "node")
+_SIZE_METRIC = {"job": "usage", "node": "used"}
+
+MAX_POINTS = 2_000_000  # 16 bytes each
+MAX_EVENTS = 20_000
+_ROUTINE_EVENTS = {"mark", "mark-end", "statement", "worker-paused", "worker-resumed"}
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known when a recording starts. `started` is Unix time."""
+
+    id: str = ""
+    label: str | None = None
+    started: float = 0.0
+    host: str = ""
+    interval: float = 0.1
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Something measured: a process, a job or a node. `exact` is false where peaks are only sampled."""
+
+    id: str
+    role: str
+    name: str
+    host: str = ""
+    pid: int | None = None
+    limit: int | None = None
+    exact: bool = True
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened `time` seconds after the start."""
+
+    time: float
+    kind: str
+    source: str | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Timeline:
+    """Sources, their series and the events. `end` is None until the recording has been closed."""
+
+    def __init__(self, header: Header) -> None:
+        self.header = header
+        self.sources: dict[str, Source] = {}
+        self.series: dict[str, dict[str, Series]] = {}
+        self.worker_range = Outline(128)
+        self.end: float | None = None
+        self._events: dict[str, list[Event]] = {}
+        self._worker_peaks: dict[str | None, Event] = {}
+        self._latest = 0.0
+        self._points = 0
+
+    def add_source(self, source: Source) -> None:
+        known = self.sources.get(source.id)
+        if known and source.role == "child" and known.role != "child":
+            return  # a local worker is also a child, and the more telling role stands
+        self.sources[source.id] = source
+
+    def add_sample(self, time: float, source_id: str, values: Mapping[str, int]) -> None:
+        metrics = self.series.setdefault(source_id, {})
+        for metric, value in values.items():
+            value = int(value)
+            if metric not in metrics:
+                metrics[metric] = Series()
+            metrics[metric].add(time, value)
+        source = self.sources.get(source_id)
+        if source and source.role == "worker" and "rss" in values:
+            self.worker_range.add((time, values["rss"]))
+        self._latest = max(self._latest, time)
+        self._points += len(values)
+        if self._points > MAX_POINTS:
+            self._shorten()
+
+    def add_event(self, event: Event) -> None:
+        self._latest = max(self._latest, event.time)
+        if event.kind == "worker-peak":
+            highest = self._worker_peaks.get(event.source)
+            if highest is None or event.details["rss"] > highest.details["rss"]:
+                self._worker_peaks[event.source] = event
+            return
+        events = self._events.setdefault(event.kind, [])
+        events.append(event)
+        if len(events) > MAX_EVENTS and event.kind in _ROUTINE_EVENTS:
+            del events[: MAX_EVENTS // 2]
+
+    def _shorten(self) -> None:
+        every = [series for metrics in self.series.values() for series in metrics.values()]
+        share = MAX_POINTS // 2 // len(every)
+        for series in every:
+            if len(series) > share:
+                series.shorten(share)
+        self._points = min(sum(map(len, every)), MAX_POINTS // 2)
+
+    @property
+    def duration(self) -> float:
+        return max(self._latest, self.end or 0.0)
+
+    def events(self, *kinds: str) -> list[Event]:
+        """The events of these kinds, or all, in order of time."""
+        by_kind = {**self._events, "worker-peak": list(self._worker_peaks.values())}
+        found = [event for kind in kinds or by_kind for event in by_kind.get(kind, ())]
+        return sorted(found, key=lambda event: event.time)
+
+    def with_role(self, *roles: str) -> list[Source]:
+        return [source for source in self.sources.values() if source.role in roles]
+
+    def metric(self, source: Source, name: str) -> Series | None:
+        return self.series.get(source.id, {}).get(name)
+
+    def sizes(self, *roles: str) -> Iterator[tuple[Source, Series]]:
+        """Each measured source of these roles with its size. A process comes once, whatever it hosts."""
+        for source in self.with_role(*roles):
+            if series := self.metric(source, _SIZE_METRIC.get(source.role, "rss")):
+                yield source, series
+
+    def highest(self, *roles: str) -> tuple[Source, Series] | None:
+        """The source of these roles with the highest peak.
+
+        A scheduler or a threaded worker that lives inside the main process has that process's size.
+        """
+        if any(source.details.get("inside_main") for source in self.with_role(*roles)):
+            roles = (*roles, "main")
+        return max(self.sizes(*roles), key=lambda pair: pair[1].peak, default=None)
+
+    def statement_at(self, time: float) -> Event | None:
+        """The top-level statement that was running at `time`."""
+        before = [event for event in self.events("statement") if event.time <= time]
+        return before[-1] if before else None
+
+    def tasks_at_peak(self, source: Source) -> list[str]:
+        event = self._worker_peaks.get(source.id)
+        return list(event.details["tasks"]) if event else []
+
+    def names(self) -> dict[str, str]:
+        """A distinct name for each source id: a restarted "worker 0" becomes "worker 0 #2"."""
+        seen: dict[str, int] = {}
+        names = {}
+        for source in self.sources.values():
+            seen[source.name] = number = seen.get(source.name, 0) + 1
+            names[source.id] = source.name if number == 1 else f"{source.name} #{number}"
+        return names

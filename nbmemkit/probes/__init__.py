@@ -1,0 +1,1 @@
+"""One reading of a process, a cgroup or a node. No threads."""

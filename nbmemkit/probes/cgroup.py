@@ -1,0 +1,85 @@
+"""The job around a process: its memory cgroup, version 1 or 2."""
+
+import os
+from typing import NamedTuple
+
+from .files import read_number, read_table, read_text
+
+MOUNT = "/sys/fs/cgroup"
+_UNLIMITED = 2**60  # version 1 has no word for it, only a huge number
+
+
+class Cgroup(NamedTuple):
+    folder: str
+    version: int
+    limit: int | None
+
+    def read(self) -> dict[str, int]:
+        """`usage`, `cache` (without shared memory), `shmem`, `dirty` and `oom_kills`, as far as known."""
+        stat = read_table(f"{self.folder}/memory.stat")
+        if self.version == 1:  # at job level only the total_ figures include the job's steps
+            usage, events = "memory.usage_in_bytes", "memory.oom_control"
+            files, shmem, dirty = (stat.get(f"total_{name}") for name in ("cache", "shmem", "dirty"))
+        else:
+            usage, events = "memory.current", "memory.events"
+            files, shmem, dirty = (stat.get(name) for name in ("file", "shmem", "file_dirty"))
+        values = {
+            "usage": read_number(f"{self.folder}/{usage}"),
+            "cache": None if files is None else max(files - (shmem or 0), 0),
+            "shmem": shmem,
+            "dirty": dirty,
+            "oom_kills": read_table(f"{self.folder}/{events}").get("oom_kill"),
+        }
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def find_cgroup(membership: str = "/proc/self/cgroup", mount: str = MOUNT) -> Cgroup | None:
+    """The ancestor that holds the tightest limit or, where none has one, the process's own group."""
+    version, folders = _ancestors("memory", membership, mount)
+    usage = "memory.usage_in_bytes" if version == 1 else "memory.current"
+    groups = [
+        Cgroup(folder, version, _limit(folder, version))
+        for folder in folders
+        if os.path.exists(f"{folder}/{usage}")
+    ]
+    if limited := [group for group in groups if group.limit]:
+        # Of equal limits the outermost is the job's, and its usage counts all the steps.
+        return min(reversed(limited), key=lambda group: group.limit or 0)
+    if groups and version == 1:  # in a container, the ancestor with the limit can be out of sight
+        inherited = read_table(f"{groups[0].folder}/memory.stat").get("hierarchical_memory_limit")
+        if inherited and inherited < _UNLIMITED:
+            return groups[0]._replace(limit=inherited)
+    return groups[0] if groups else None
+
+
+def cpu_quota(membership: str = "/proc/self/cgroup", mount: str = MOUNT) -> float | None:
+    """The tightest CPU quota on any ancestor, in cores."""
+    version, folders = _ancestors("cpu", membership, mount)
+    files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if version == 1 else ("cpu.max",)
+    quotas = []
+    for folder in folders:
+        words = " ".join(read_text(f"{folder}/{name}") or "" for name in files).split()
+        if len(words) == 2 and all(word.isdigit() for word in words):
+            quotas.append(int(words[0]) / int(words[1]))
+    return min(quotas, default=None)
+
+
+def _limit(folder: str, version: int) -> int | None:
+    limit = read_number(f"{folder}/{'memory.limit_in_bytes' if version == 1 else 'memory.max'}")
+    return limit if limit and limit < _UNLIMITED else None
+
+
+def _ancestors(controller: str, membership: str, mount: str) -> tuple[int, list[str]]:
+    """The cgroup version, and the folders from the process's own group up to the mount."""
+    version, top, path = 2, mount, None
+    for line in (read_text(membership) or "").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controller in controllers.split(","):
+            version, top, path = 1, f"{mount}/{controller}", group
+            break
+        if not controllers:
+            path = group
+    if path is None:
+        return version, []
+    parts = [part for part in path.split("/") if part not in ("", "..")]
+    return version, ["/".join([top, *parts[:depth]]) for depth in range(len(parts), -1, -1)]

@@ -1,0 +1,28 @@
+"""The memory of the whole machine."""
+
+import os
+import sys
+
+from .files import read_table
+from .process import has_proc
+
+_FIELDS = {"slab": "Slab", "unreclaimable": "SUnreclaim", "shmem": "Shmem", "anon": "AnonPages"}
+
+
+def host_name() -> str:
+    return os.environ.get("COMPUTERNAME", "localhost") if sys.platform == "win32" else os.uname().nodename
+
+
+def read_node(mode: str = "exact") -> dict[str, int]:
+    """`total`, `available`, `used` and `swap` (in use); on Linux also the kernel's and shared memory."""
+    info = {name: size * 1024 for name, size in read_table("/proc/meminfo").items()} if has_proc(mode) else {}
+    if "MemAvailable" in info:
+        total, available = info["MemTotal"], info["MemAvailable"]
+        swap = info.get("SwapTotal", 0) - info.get("SwapFree", 0)
+    else:
+        import psutil
+
+        memory = psutil.virtual_memory()
+        total, available, swap = memory.total, memory.available, psutil.swap_memory().used
+    extra = {name: info[field] for name, field in _FIELDS.items() if field in info}
+    return {"total": total, "available": available, "used": total - available, "swap": swap, **extra}

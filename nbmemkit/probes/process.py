@@ -1,0 +1,103 @@
+"""The resident size of one process, with its true peak since the last reading where Linux gives it."""
+
+import os
+from contextlib import suppress
+from typing import Protocol
+
+PEAK_MODES = ("exact", "sampled", "psutil")
+
+
+def has_proc(mode: str = "exact") -> bool:
+    return mode != "psutil" and os.path.exists("/proc/self/status")
+
+
+class ProcessProbe(Protocol):
+    @property
+    def exact(self) -> bool:
+        """Whether `read` now gives the true peak of each interval."""
+
+    def read(self) -> tuple[int, int] | None:
+        """(resident bytes, highest seen since the last reading), or None once the process has gone."""
+
+    def close(self) -> None: ...
+
+
+def open_process(pid: int, mode: str) -> ProcessProbe:
+    """Raises OSError if there is no such process."""
+    return _ProcProbe(pid, reset=mode == "exact") if has_proc(mode) else _PsutilProbe(pid)
+
+
+class _ProcProbe:
+    """Reads the kernel's high-water mark and resets it, so that each interval has its own.
+
+    Two readers that both reset would erase each other's peaks, so only the holder of a lock on
+    `clear_refs` resets. Open files in /proc stay tied to their process, so a reused pid is never read.
+    """
+
+    def __init__(self, pid: int, *, reset: bool) -> None:
+        self._status = os.open(f"/proc/{pid}/status", os.O_RDONLY)
+        self._clear_refs: int | None = None
+        self._mark = 0
+        self.exact = False
+        if reset:
+            with suppress(OSError):
+                self._clear_refs = os.open(f"/proc/{pid}/clear_refs", os.O_WRONLY)
+
+    def read(self) -> tuple[int, int] | None:
+        try:
+            status = os.pread(self._status, 16384, 0)
+            rss, mark = _kibibytes(status, b"VmRSS:"), _kibibytes(status, b"VmHWM:")
+        except (OSError, ValueError):  # gone, or a zombie
+            return None
+        peak = mark if self.exact or mark != self._mark else rss
+        self._mark = mark
+        if self._clear_refs is not None and (mark > rss or not self.exact):
+            self.exact = self._reset(self._clear_refs)
+        return rss, max(rss, peak)
+
+    def _reset(self, clear_refs: int) -> bool:
+        import fcntl
+
+        try:
+            fcntl.flock(clear_refs, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            os.write(clear_refs, b"5")
+        except OSError:
+            return False
+        return True
+
+    def close(self) -> None:
+        import fcntl
+
+        os.close(self._status)
+        if self._clear_refs is not None:
+            fcntl.flock(self._clear_refs, fcntl.LOCK_UN)  # a fork may hold a copy of the descriptor
+            os.close(self._clear_refs)
+
+
+def _kibibytes(status: bytes, field: bytes) -> int:
+    start = status.index(field) + len(field)
+    return int(status[start : status.index(b"kB", start)]) * 1024
+
+
+class _PsutilProbe:
+    exact = False
+
+    def __init__(self, pid: int) -> None:
+        import psutil
+
+        try:
+            self._process = psutil.Process(pid)
+        except psutil.Error as error:
+            raise ProcessLookupError(pid) from error
+
+    def read(self) -> tuple[int, int] | None:
+        import psutil
+
+        try:
+            rss = self._process.memory_info().rss if self._process.is_running() else 0
+        except psutil.Error:
+            return None
+        return (rss, rss) if rss else None
+
+    def close(self) -> None:
+        pass

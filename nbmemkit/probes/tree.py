@@ -1,0 +1,56 @@
+"""The descendants of a process."""
+
+import os
+
+from .files import read_text
+from .process import has_proc
+
+
+class ProcessTree:
+    def __init__(self, root: int, mode: str) -> None:
+        self._root = root
+        self._proc = has_proc(mode)
+        self._lists_children = self._proc and os.path.exists(f"/proc/{root}/task/{root}/children")
+        self._newest_pid = ""
+
+    def changed(self) -> bool:
+        """Whether a process may have started since the last call. Far cheaper than walking the tree."""
+        newest = (read_text("/proc/loadavg") or "").rpartition(" ")[2] if self._proc else ""
+        unchanged, self._newest_pid = newest == self._newest_pid != "", newest
+        return not unchanged
+
+    def descendants(self) -> list[int]:
+        if not self._lists_children:
+            return self._ask_psutil()
+        found = [self._root]
+        for pid in found:
+            found.extend(_children(pid))
+        return found[1:]
+
+    def _ask_psutil(self) -> list[int]:
+        import psutil
+
+        try:
+            return [child.pid for child in psutil.Process(self._root).children(recursive=True)]
+        except psutil.Error:
+            return []
+
+
+def _children(pid: int) -> list[int]:
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    lists = (read_text(f"/proc/{pid}/task/{thread}/children") or "" for thread in threads)
+    return [int(child) for text in lists for child in text.split()]
+
+
+def process_name(pid: int, mode: str) -> str:
+    if has_proc(mode):
+        return (read_text(f"/proc/{pid}/comm") or "process").strip()
+    import psutil
+
+    try:
+        return psutil.Process(pid).name()
+    except psutil.Error:
+        return "process"

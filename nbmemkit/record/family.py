@@ -1,0 +1,94 @@
+"""The meters of a main process and all its descendants."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+from ..probes.node import host_name
+from ..probes.tree import ProcessTree, process_name
+from . import records
+from .meters import ProcessMeter
+from .records import Record
+
+_HOLD = 1.0  # an unchanged child is written only this often
+
+
+class _Member:
+    def __init__(self, meter: ProcessMeter, fields: dict[str, Any]) -> None:
+        self.meter = meter
+        self.fields = fields
+        self.declared: bool | None = None  # the value of `exact` that the journals know
+        self.written = 0.0
+        self.held: list[Record] = []
+
+    def read(self, now: float, *, hold: bool) -> list[Record] | None:
+        """None once the process has gone."""
+        before = self.meter.rss
+        found = self.meter.read(now)
+        if not found:
+            return None
+        if self.declared != self.meter.exact:
+            self.declared = self.meter.exact
+            found.insert(0, records.source(**self.fields, exact=self.declared))
+        unchanged = len(found) == 1 and self.meter.rss == before
+        if hold and unchanged and now < self.written + _HOLD:
+            self.held = found
+            return []
+        held, self.held, self.written = self.held, [], now
+        return found if unchanged else held + found
+
+
+class Family:
+    def __init__(self, pid: int, mode: str, main: dict[str, Any]) -> None:
+        """`main` holds the main source's name, limit and details."""
+        self._pid = pid
+        self._mode = mode
+        self._host = host_name()
+        self._tree = ProcessTree(pid, mode)
+        self._members: dict[int, _Member] = {}
+        self._left_alone: set[int] = set()
+        self._time: float | None = None
+        self._adopt(pid, {"role": "main", **main})
+
+    @property
+    def alive(self) -> bool:
+        return self._pid in self._members
+
+    def leave_alone(self, pids: list[int]) -> None:
+        """Stop measuring these processes: they are workers, and measure themselves."""
+        self._left_alone.update(pids)
+        for pid in pids:
+            if pid != self._pid and pid in self._members:
+                self._members.pop(pid).meter.close()
+
+    def declare_again(self) -> None:
+        for member in self._members.values():
+            member.declared, member.held = None, []
+
+    def read(self, now: float, *, force: bool = False) -> list[Record]:
+        if self._tree.changed():
+            self._adopt_newcomers()
+        self._time = now
+        found = []
+        for pid, member in list(self._members.items()):
+            reading = member.read(now, hold=pid != self._pid and not force)
+            if reading is None:
+                self._members.pop(pid).meter.close()
+            found += member.held if reading is None else reading
+        return found
+
+    def _adopt_newcomers(self) -> None:
+        descendants = set(self._tree.descendants()) - {os.getpid()}
+        self._left_alone &= descendants
+        for pid in sorted(descendants - self._left_alone - self._members.keys()):
+            with suppress(OSError):  # it has already ended
+                self._adopt(pid, {"role": "child", "name": f"{process_name(pid, self._mode)} {pid}"})
+
+    def _adopt(self, pid: int, fields: dict[str, Any]) -> None:
+        source_id = records.process_id(self._host, pid)
+        meter = ProcessMeter(source_id, pid, self._mode, since=self._time)
+        self._members[pid] = _Member(meter, {"id": source_id, "host": self._host, "pid": pid, **fields})
+
+    def close(self) -> None:
+        while self._members:
+            self._members.popitem()[1].meter.close()

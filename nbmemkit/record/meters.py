@@ -1,0 +1,71 @@
+"""Meters turn probes' readings into records. The sampler, the workers and the scheduler share them."""
+
+from ..probes.cgroup import find_cgroup
+from ..probes.node import host_name, read_node
+from ..probes.process import open_process
+from . import records
+from .records import Record
+
+_NOISE = 256 * 1024  # Linux counts resident pages per CPU, so its two figures can differ a little
+
+
+class ProcessMeter:
+    """Gives a sample per reading, and before it another for a peak that came and went in between."""
+
+    def __init__(self, source_id: str, pid: int, mode: str, *, since: float | None = None) -> None:
+        """`since` is for a process that started after that time: its peak so far is then news too."""
+        self._id = source_id
+        self._probe = open_process(pid, mode)
+        self._time = since
+        self.rss = 0
+
+    @property
+    def exact(self) -> bool:
+        return self._probe.exact
+
+    def read(self, now: float) -> list[Record]:
+        """Nothing once the process has gone."""
+        reading = self._probe.read()
+        if reading is None:
+            return []
+        rss, peak = reading
+        found = [records.sample(now, self._id, {"rss": rss})]
+        if self._time is not None and peak > max(rss, self.rss) + _NOISE:
+            found.insert(0, records.sample((self._time + now) / 2, self._id, {"rss": peak}))
+        self._time, self.rss = now, rss
+        return found
+
+    def close(self) -> None:
+        self._probe.close()
+
+
+class HostMeter:
+    """The job and the node around a process. They change slowly and cost more to read."""
+
+    PERIOD = 0.5
+
+    def __init__(self, mode: str, pid: int | str = "self") -> None:
+        self._mode = mode
+        self._host = host = host_name()
+        self._cgroup = None if mode == "psutil" else find_cgroup(f"/proc/{pid}/cgroup")
+        self._node_id = f"{host}:node"
+        self._job_id = f"{host}:{self._cgroup.folder.rpartition('/')[2] if self._cgroup else ''}:job"
+        self._due = 0.0
+
+    def sources(self) -> list[Record]:
+        host, total = self._host, read_node(self._mode)["total"]
+        found = [records.source(self._node_id, "node", f"node {host}", host=host, limit=total)]
+        if job := self._cgroup:
+            found.append(records.source(self._job_id, "job", f"job on {host}", host=host, limit=job.limit))
+        return found
+
+    def read(self, now: float, *, force: bool = False) -> list[Record]:
+        if now < self._due and not force:
+            return []
+        self._due = now + self.PERIOD
+        node = read_node(self._mode)
+        del node["total"]
+        found = [records.sample(now, self._node_id, node)]
+        if self._cgroup:
+            found.append(records.sample(now, self._job_id, self._cgroup.read()))
+        return found

@@ -1,0 +1,58 @@
+"""The records that a journal holds, one to a line; docs/format.md describes them.
+
+The sampler and the workers build records too, so this module stays light and imports nothing of ours.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+Record = list[Any]
+
+_encode = json.JSONEncoder(separators=(",", ":"), default=str).encode
+
+
+def source(id: str, role: str, name: str, **fields: Any) -> Record:
+    return ["source", {"id": id, "role": role, "name": name, **fields}]
+
+
+def sample(time: float, source_id: str, values: Mapping[str, int]) -> Record:
+    return ["sample", round(time, 5), source_id, values]
+
+
+def event(time: float, kind: str, source_id: str | None = None, /, **details: Any) -> Record:
+    return ["event", round(time, 5), source_id, kind, details]
+
+
+def end(time: float) -> Record:
+    return ["end", round(time, 5)]
+
+
+def process_id(host: str, pid: int) -> str:
+    """The source id of a process. Whoever measures it uses the same, so that it is counted once."""
+    return f"{host}:{pid}"
+
+
+def encode(records: Iterable[object]) -> bytes:
+    return "".join(_encode(record) + "\n" for record in records).encode()
+
+
+class Appender:
+    """Adds whole lines to a journal. Several processes may do so at once."""
+
+    def __init__(self, path: str, *, create: bool = False) -> None:
+        flags = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
+        self._descriptor = os.open(path, flags | (os.O_CREAT | os.O_EXCL if create else 0), 0o600)
+        self._torn = False
+
+    def append(self, lines: bytes) -> None:
+        """Raises OSError, as on a full disk; the next call then starts on a line of its own."""
+        data = b"\n" + lines if self._torn else lines
+        self._torn = True
+        if os.write(self._descriptor, data) < len(data):
+            raise OSError("the disk is full")
+        self._torn = False
+
+    def close(self) -> None:
+        os.close(self._descriptor)

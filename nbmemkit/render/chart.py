@@ -1,0 +1,107 @@
+"""What a chart shows and where its parts go, whichever painter draws it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ..model.series import Point
+from .axes import Axis
+
+# After Okabe and Ito, for colour-blind eyes, less what vanishes on white or on black.
+BLUE, ORANGE, GREEN, PINK, SKY, RED = "#2b83cb", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d5452b"
+GREY = "#7d7d7d"  # also the ink of pictures that cannot know the theme
+Stroke = Literal["solid", "dashed", "dotted"]
+DASHES: dict[Stroke, tuple[float, ...]] = {"solid": (), "dashed": (5, 2.5), "dotted": (1.5, 2.5)}
+Symbol = Literal["up", "down", "square", "diamond", "cross"]
+
+WIDTH, LEFT, PLOT_WIDTH, LEGEND_LEFT = 820, 62, 500, 582
+ROW, FONT = 17, 11
+_CHARACTER = 6.3
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One line and its row in the legend. It comes in pieces where there are gaps."""
+
+    label: str
+    colour: str
+    pieces: Sequence[Sequence[Point]]
+    last: str
+    peak: str
+    stroke: Stroke = "solid"
+    filled: bool = False
+
+
+@dataclass(frozen=True)
+class Band:
+    """The range that many workers span: (time, lowest, highest)."""
+
+    label: str
+    rows: Sequence[tuple[float, int, int]]
+    peak: str
+
+
+@dataclass(frozen=True)
+class LimitLine:
+    label: str
+    value: int
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of time in a lane above the plot: a statement or a cell, or as a bracket a mark."""
+
+    label: str
+    start: float
+    end: float
+    lane: int
+    bracket: bool = False
+
+
+@dataclass(frozen=True)
+class Marker:
+    label: str
+    symbol: Symbol
+    colour: str
+    points: Sequence[Point]
+
+
+@dataclass(frozen=True)
+class Chart:
+    x: Axis
+    y: Axis
+    curves: Sequence[Curve]
+    band: Band | None = None
+    limits: Sequence[LimitLine] = ()
+    spans: Sequence[Span] = ()
+    markers: Sequence[Marker] = ()
+    flags: Sequence[tuple[float, int]] = ()  # (time, the finding's number)
+    notes: Sequence[str] = ()
+    title: str = ""
+    live: bool = False
+
+    @property
+    def top(self) -> int:
+        lanes = max((span.lane + 1 for span in self.spans), default=0)
+        return 8 + ROW * (lanes + bool(self.title))
+
+    @property
+    def bottom(self) -> int:
+        rows = 1 + len(self.curves) + bool(self.band) + len(self.markers) + len(self.notes)
+        return self.top + max(200, ROW * rows)
+
+    @property
+    def height(self) -> int:
+        return self.bottom + 24
+
+    def across(self, time: float) -> float:
+        return LEFT + PLOT_WIDTH * self.x.fraction(time)
+
+    def down(self, value: float) -> float:
+        return self.bottom - (self.bottom - self.top) * self.y.fraction(value)
+
+
+def fit(text: str, pixels: float) -> str:
+    """As much of `text` as fits, or nothing where that would be too little to read."""
+    room = int(pixels / _CHARACTER)
+    return text if len(text) <= room else text[: room - 1].rstrip() + "…" if room >= 6 else ""

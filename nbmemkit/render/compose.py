@@ -1,0 +1,147 @@
+"""Chooses what of a recording is worth drawing."""
+
+import heapq
+import itertools
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from ..model.findings import Finding
+from ..model.series import Point, Series, thin
+from ..model.timeline import Source, Timeline
+from ..model.units import MiB, format_size
+from . import overlays
+from .axes import size_axis, time_axis
+from .chart import BLUE, GREEN, GREY, ORANGE, PINK, SKY, Band, Chart, Curve, LimitLine, Stroke
+
+MOST_WORKERS = 8
+_WORST_WORKERS = 3
+_MOST_CHILDREN = 3
+_STRETCHES = 640  # shared by all the curves, at two points each; this bounds a frame's size and cost
+_STROKES: tuple[Stroke, ...] = ("solid", "dashed", "dotted")
+STYLES = [(colour, stroke) for stroke in _STROKES for colour in (ORANGE, GREEN, PINK, SKY)]
+
+Measured = tuple[Source, Series]
+_Choice = tuple[str, str, Stroke, list[Measured]]
+
+
+def compose(timeline: Timeline, findings: Sequence[Finding] = (), *, live: bool = False) -> Chart:
+    workers = _by_name(timeline.sizes("worker"))
+    choices = [*_processes(timeline, workers), *_surroundings(timeline)]
+    stretches = min(256, _STRETCHES // max(len(choices), 1))
+    curves = [_curve(timeline, choice, stretches) for choice in choices]
+    band = _band(timeline, workers) if len(workers) > MOST_WORKERS else None
+    drawn = [pair for choice in choices for pair in choice[3]]
+    highest = max((series.peak for _, series in drawn), default=0)
+    limits, notes = _limits(timeline, drawn, highest)
+    x = time_axis(0, timeline.duration, growing=live)
+    return Chart(
+        x,
+        size_axis(max([highest, *(limit.value for limit in limits)])),
+        curves,
+        band,
+        limits,
+        overlays.spans(timeline, x),
+        overlays.markers(timeline),
+        overlays.flags(findings),
+        notes + overlays.coverage(timeline),
+        timeline.header.label or "",
+        live,
+    )
+
+
+def _by_name(measured: Iterator[Measured]) -> dict[str, list[Measured]]:
+    """A restarted worker is a new source with the old name, and continues the old one's line."""
+    groups: dict[str, list[Measured]] = {}
+    for source, series in measured:
+        groups.setdefault(source.name, []).append((source, series))
+    return groups
+
+
+def _peak(group: list[Measured]) -> int:
+    return max(series.peak for _, series in group)
+
+
+def _processes(timeline: Timeline, workers: dict[str, list[Measured]]) -> Iterator[_Choice]:
+    for source, series in timeline.sizes("main"):
+        yield source.name, BLUE, "solid", [(source, series)]
+    if len(workers) > MOST_WORKERS:
+        names = heapq.nlargest(_WORST_WORKERS, workers, key=lambda name: _peak(workers[name]))
+    else:
+        names = sorted(workers, key=lambda name: (len(name), name))
+    groups = [workers[name] for name in names]
+    groups += [[pair] for pair in timeline.sizes("scheduler")]
+    # Helpers such as the resource tracker would only crowd the chart.
+    children = [pair for pair in timeline.sizes("child") if pair[1].peak > 32 * MiB]
+    groups += [[pair] for pair in heapq.nlargest(_MOST_CHILDREN, children, key=lambda pair: pair[1].peak)]
+    for group, (colour, stroke) in zip(groups, itertools.cycle(STYLES)):
+        yield group[0][0].name, colour, stroke, group
+
+
+def _surroundings(timeline: Timeline) -> Iterator[_Choice]:
+    """The fullest job if it nears its limit, and its page cache if that is part of the story."""
+    highest = timeline.highest("main", "child", "worker")
+    if highest is None:
+        for source, series in timeline.sizes("node"):
+            yield "node, in use", BLUE, "solid", [(source, series)]
+        return
+    jobs = list(timeline.sizes("job"))
+    if not jobs:
+        return
+    job, usage = max(jobs, key=lambda pair: (pair[1].peak / (pair[0].limit or 1e30), pair[1].growth))
+    cache = timeline.metric(job, "cache")
+    if job.limit and usage.peak > job.limit / 2:
+        yield "whole job", GREY, "solid", [(job, usage)]
+        if cache and cache.peak > job.limit / 10:
+            yield "job's page cache", GREY, "dotted", [(job, cache)]
+    elif cache and cache.peak - cache.first > max(256 * MiB, highest[1].peak):
+        added = Series()
+        for time, value in cache.outline():
+            added.add(time, max(value - cache.first, 0))
+        yield "page cache added", GREY, "dotted", [(Source(job.id, "job", job.name), added)]
+
+
+def _curve(timeline: Timeline, choice: _Choice, stretches: int) -> Curve:
+    label, colour, stroke, group = choice
+    pieces = [
+        piece for source, series in group[-20:] for piece in draw_series(timeline, source, series, stretches)
+    ]
+    source, series = group[-1]
+    gone = series.times[-1] < timeline.duration - max(6.0, 3 * timeline.header.interval)
+    last = "–" if gone else format_size(series.last)
+    return Curve(label, colour, pieces, last, format_size(_peak(group)), stroke, source.role == "main")
+
+
+def draw_series(timeline: Timeline, source: Source, series: Series, stretches: int) -> list[list[Point]]:
+    """The series in few points, cut where nothing was measured."""
+    points = series.outline()
+    if len(points) > 2 * stretches:
+        points = sorted({points[0], points[-1], *thin(points, stretches, timeline.duration)})
+    pieces = []
+    for gap in timeline.events("gap"):
+        if gap.source == source.id or (gap.source is None and source.role not in ("worker", "scheduler")):
+            cut = bisect_left(points, (gap.time - gap.details["since"] / 2,))
+            pieces.append(points[:cut])
+            points = points[cut:]
+    return [piece for piece in (*pieces, points) if piece]
+
+
+def _band(timeline: Timeline, workers: dict[str, list[Measured]]) -> Band:
+    extremes = timeline.worker_range.extremes()
+    rows = sorted((high[0], low[1], high[1]) for low, high in extremes)
+    return Band(f"all {len(workers):,} workers", rows, format_size(max(row[2] for row in rows)))
+
+
+def _limits(timeline: Timeline, drawn: list[Measured], highest: int) -> tuple[list[LimitLine], list[str]]:
+    """Lines for the limits within reach, and notes for those that would flatten the curves."""
+    labels: dict[int, str] = {}
+    if budget := timeline.header.details.get("budget"):
+        labels[budget] = "budget"
+    for source, _ in drawn:
+        if source.limit:
+            whole_machine = source.role == "node" or source.details.get("limit_origin") == "machine"
+            kind = "worker limit" if source.role == "worker" else "limit"
+            labels.setdefault(source.limit, "machine" if whole_machine else kind)
+    named = [(value, f"{label} {format_size(value)}") for value, label in labels.items()]
+    lines = [LimitLine(text, value) for value, text in named if value <= 5 * highest]
+    notes = [f"{text}, far above" for value, text in named if value > 5 * highest and "machine" not in text]
+    return lines, notes[:2]

@@ -1,0 +1,160 @@
+"""Results describe themselves as blocks; this turns blocks into text and HTML, and does all the escaping."""
+
+import base64
+import html
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..model.findings import Finding
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+_SEVERITY_COLOURS = {"info": "#2b8cd6", "warning": "#e69f00", "error": "#d5452b"}
+_CELL = "padding:2px 18px 2px 0;text-align:left;vertical-align:top;border:none"
+_CODE = "margin:4px 0;padding:6px 10px;white-space:pre-wrap;background-color:rgba(128,128,128,0.12)"
+
+
+def escape(text: object) -> str:
+    """Safe in HTML and in XML, between tags and in attributes."""
+    return html.escape(_CONTROL.sub("\ufffd", str(text)))
+
+
+def _prose(text: str) -> str:
+    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
+
+
+class Block:
+    def text(self) -> str:
+        raise NotImplementedError
+
+    def html(self) -> str:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Line(Block):
+    """A sentence, in which backticks enclose code."""
+
+    words: str
+    strong: bool = False
+    quiet: bool = False
+
+    def text(self) -> str:
+        return self.words
+
+    def html(self) -> str:
+        style = "font-weight:600" if self.strong else "opacity:0.7;font-size:90%" if self.quiet else ""
+        return f'<div style="margin:3px 0;{style}">{_prose(self.words)}</div>'
+
+
+@dataclass(frozen=True)
+class Code(Block):
+    source: str
+
+    def text(self) -> str:
+        return textwrap.indent(self.source.rstrip(), "    ")
+
+    def html(self) -> str:
+        return f'<pre style="{_CODE}">{escape(self.source.rstrip())}</pre>'
+
+
+@dataclass(frozen=True)
+class Table(Block):
+    head: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    def text(self) -> str:
+        rows = [[str(cell) for cell in row] for row in (self.head, *self.rows) if row]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+    def html(self) -> str:
+        def row(cells: Sequence[object], tag: str) -> str:
+            inner = "".join(f'<{tag} style="{_CELL}">{_prose(str(cell))}</{tag}>' for cell in cells)
+            return f'<tr style="background-color:transparent">{inner}</tr>'
+
+        rows = row(self.head, "th") + "".join(row(cells, "td") for cells in self.rows)
+        return f'<table style="margin:4px 0;table-layout:auto;font-size:inherit">{rows}</table>'
+
+
+@dataclass(frozen=True)
+class Picture(Block):
+    """As an image, not inline, since untrusted notebooks lose inline SVG."""
+
+    svg: str
+    alt: str
+
+    def text(self) -> str:
+        return ""
+
+    def html(self) -> str:
+        data = base64.b64encode(self.svg.encode()).decode()
+        return f'<img src="data:image/svg+xml;base64,{data}" alt="{escape(self.alt)}" style="max-width:100%">'
+
+
+@dataclass(frozen=True)
+class Findings(Block):
+    """Numbered as on the chart. Beyond the first `shown` they are folded away."""
+
+    findings: Sequence[Finding]
+    shown: int = 3
+
+    def text(self) -> str:
+        lines = []
+        for number, finding in enumerate(self.findings[: self.shown], start=1):
+            lines += [f"{number}. {finding.severity} [{finding.code}] {finding.summary}"]
+            lines += [Code(finding.fix).text()] if finding.fix else []
+        if rest := self.findings[self.shown :]:
+            lines.append(f"Also, in .findings: {', '.join(finding.code for finding in rest)}")
+        return "\n".join(lines)
+
+    def html(self) -> str:
+        cards = [self._card(number, finding) for number, finding in enumerate(self.findings, start=1)]
+        rest = cards[self.shown :]
+        folded = f"<details><summary>{len(rest)} more</summary>{''.join(rest)}</details>" if rest else ""
+        return "".join(cards[: self.shown]) + folded
+
+    @staticmethod
+    def _card(number: int, finding: Finding) -> str:
+        colour = _SEVERITY_COLOURS[finding.severity]
+        return (
+            f'<div style="margin:8px 0;padding:1px 0 1px 10px;border-left:4px solid {colour}">'
+            f'<b>{number}. {escape(finding.code)}</b> <span style="opacity:0.7">{finding.severity}</span>'
+            f"<div>{_prose(finding.summary)}</div>{Code(finding.fix).html() if finding.fix else ''}</div>"
+        )
+
+
+def to_text(blocks: Sequence[Block]) -> str:
+    return "\n".join(filter(None, (block.text() for block in blocks)))
+
+
+def to_html(blocks: Sequence[Block]) -> str:
+    inner = "".join(block.html() for block in blocks)
+    # The classes keep a pair of dollar signs from being set as mathematics.
+    return f'<div class="nbmemkit tex2jax_ignore mathjax_ignore" style="max-width:860px">{inner}</div>'
+
+
+def to_bundle(blocks: Sequence[Block]) -> dict[str, Any]:
+    return {"text/plain": to_text(blocks), "text/html": to_html(blocks)}
+
+
+def to_page(blocks: Sequence[Block], title: str) -> str:
+    return (
+        f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>'
+        f'<body style="font:14px/1.45 system-ui,sans-serif;margin:2em">{to_html(blocks)}</body></html>\n'
+    )
+
+
+class Displayable:
+    """Shows itself in a notebook and at a terminal."""
+
+    def _blocks(self) -> Sequence[Block]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return to_text(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return to_html(self._blocks())

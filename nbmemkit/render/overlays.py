@@ -1,0 +1,90 @@
+"""What a chart shows of events: spans above the plot, markers on the curves, and flags for findings."""
+
+from collections.abc import Sequence
+
+from ..model.findings import Finding
+from ..model.series import Point
+from ..model.timeline import Event, Timeline
+from .axes import Axis
+from .chart import GREY, ORANGE, PLOT_WIDTH, RED, Marker, Span, Symbol
+
+_MARK_LANES = 3
+_MOST_SPANS = 24
+_MOST_POINTS = 12
+_MARKERS: dict[str, tuple[str, Symbol, str]] = {
+    "worker-joined": ("worker joined", "up", GREY),
+    "worker-paused": ("worker paused", "square", ORANGE),
+    "worker-restarted": ("worker restarted", "diamond", GREY),
+    "worker-left": ("worker left", "down", GREY),
+    "died": ("died", "cross", RED),
+}
+
+
+def marks(timeline: Timeline) -> list[tuple[Event, float, int]]:
+    """Each mark with the time at which it ended and how deeply it is nested."""
+    ends = {event.details["id"]: event.time for event in timeline.events("mark-end")}
+    found = []
+    enclosing: list[float] = []
+    for event in timeline.events("mark"):
+        end = ends.get(event.details["id"], timeline.duration)
+        enclosing = [other for other in enclosing if other > event.time]
+        found.append((event, end, len(enclosing)))
+        enclosing.append(end)
+    return found
+
+
+def spans(timeline: Timeline, x: Axis) -> list[Span]:
+    base = _cells(timeline) or _statements(timeline)
+    brackets = [
+        Span(str(event.details["label"]), event.time, end, depth + bool(base), bracket=True)
+        for event, end, depth in marks(timeline)
+        if depth < _MARK_LANES
+    ]
+    pixel = (x.high - x.low) / PLOT_WIDTH
+    wide_enough = [span for span in base if span.end - span.start >= pixel]
+    return [*_longest(wide_enough), *_longest(brackets)]
+
+
+def _longest(found: list[Span]) -> list[Span]:
+    return sorted(found, key=lambda span: span.start - span.end)[:_MOST_SPANS]
+
+
+def _cells(timeline: Timeline) -> list[Span]:
+    found = []
+    events = timeline.events("cell", "cell-end")
+    for index, event in enumerate(events):
+        if event.kind == "cell":
+            end = events[index + 1].time if index + 1 < len(events) else timeline.duration
+            found.append(Span(f"[{event.details['number']}] {event.details['text']}", event.time, end, 0))
+    return found if len(found) > 1 else []
+
+
+def _statements(timeline: Timeline) -> list[Span]:
+    events = timeline.events("statement")
+    ends = [*(event.time for event in events[1:]), timeline.duration]
+    return [Span(event.details["text"], event.time, end, 0) for event, end in zip(events, ends, strict=False)]
+
+
+def markers(timeline: Timeline) -> list[Marker]:
+    points: dict[str, list[Point]] = {}
+    for event in timeline.events(*_MARKERS):
+        if series := timeline.series.get(event.source or "", {}).get("rss"):
+            kind = "died" if event.details.get("expected") is False else event.kind
+            points.setdefault(kind, []).append((event.time, series.at(event.time)))
+    return [
+        Marker(label + (f" ×{len(points[kind])}" if len(points[kind]) > 1 else ""), symbol, colour, shown)
+        for kind, (label, symbol, colour) in _MARKERS.items()
+        if (shown := points.get(kind, [])[-_MOST_POINTS:])
+    ]
+
+
+def flags(findings: Sequence[Finding]) -> list[tuple[float, int]]:
+    numbered = enumerate(findings[:3], start=1)
+    return [(finding.time, number) for number, finding in numbered if finding.time is not None]
+
+
+def coverage(timeline: Timeline) -> list[str]:
+    """A note if some workers are silent, or if there are too many to count by eye."""
+    latest = {event.source: event.details for event in timeline.events("coverage")}.values()
+    reporting, workers = (sum(details[name] for details in latest) for name in ("reporting", "workers"))
+    return [f"{reporting:,} of {workers:,} reporting"] if reporting < workers or workers > 8 else []
