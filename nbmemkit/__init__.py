@@ -5,7 +5,7 @@ Only the names in `__all__` are public; the subpackages are not.
 
 import sys
 
-__version__ = "0.1.0"
+from .model.version import VERSION as __version__  # noqa: F401
 
 TYPE_CHECKING = False  # the sampler process imports this file, and is kept small
 if TYPE_CHECKING:

@@ -27,7 +27,13 @@ def _rows(timeline: Timeline) -> Iterator[tuple[float, str, str, str, int]]:
             for time, value in series:
                 yield time, source.role, names[source.id], metric, value
         if source.limit and (metrics := timeline.series.get(source.id)):
-            yield min(series.times[0] for series in metrics.values()), source.role, names[source.id], "limit", source.limit
+            yield (
+                min(series.times[0] for series in metrics.values()),
+                source.role,
+                names[source.id],
+                "limit",
+                source.limit,
+            )
 
 
 def to_dataframe(timeline: Timeline) -> "pandas.DataFrame":
@@ -76,7 +82,9 @@ def checked_path(path: str | os.PathLike[str]) -> Path:
     if file.suffix.lower() not in _WRITERS:
         right = os.path.splitext(path)[0] + (closest(file.suffix, _WRITERS) or ".memrec")
         kinds = ", ".join(_WRITERS)
-        raise InputError(f"Cannot save as {file.name!r}: the suffix must be one of {kinds}.", (str(path), right))
+        raise InputError(
+            f"Cannot save as {file.name!r}: the suffix must be one of {kinds}.", (str(path), right)
+        )
     if not file.parent.is_dir():
         raise InputError(f"Cannot save {file}: there is no folder {file.parent}.", (str(path), file.name))
     return file.absolute()

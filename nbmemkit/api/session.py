@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
 from ..model.timeline import Header
+from ..model.version import VERSION
 from ..probes.node import host_name
 from ..record import home, journal, records
 from ..record.records import Record
@@ -21,7 +21,7 @@ class Session:
         self.clusters: set[str] = set()  # schedulers' addresses
         self.fault: str | None = None
         self.pid = os.getpid()
-        versions = {"nbmemkit": __version__, "python": platform.python_version()}
+        versions = {"nbmemkit": VERSION, "python": platform.python_version()}
         details.update(owner=frontend.current.owner, pid=self.pid, versions=versions)
         self.header = Header(home.new_id(), label, time.time(), host_name(), interval, details)
 

@@ -56,10 +56,13 @@ class Agent(WorkerPlugin):
     def _obey(self, interval: float | None, period: float, mode: str, flush: int | None) -> None:
         with self._lock:
             self._mode, self._period = mode, period
+            starting = interval and not self._meter
             if not self._closed and (interval or self._meter):
                 self._measure(force=flush is not None)
             if flush is not None:
                 self._report(flushed=flush)
+            elif starting:  # at once, since the first task may keep the GIL for a while
+                self._report()
             if interval is None and self._meter:
                 self._meter.close()
                 self._meter, self._batch = None, []

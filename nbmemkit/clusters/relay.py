@@ -158,7 +158,9 @@ class Relay(SchedulerPlugin):
     def _source(self) -> Record:
         exact = bool(self._meter and self._meter.exact)
         address = self._scheduler.address
-        return records.source(address, "scheduler", "scheduler", host=host_name(), pid=os.getpid(), exact=exact)
+        return records.source(
+            address, "scheduler", "scheduler", host=host_name(), pid=os.getpid(), exact=exact
+        )
 
     def _take_report(self, report: dict[str, Any]) -> None:
         address = report["worker"]

@@ -12,11 +12,14 @@ _MODULES = (
     "probes.process",
     "probes.cgroup",
     "probes.node",
+    "probes.limits",
+    "probes.mounts",
     "record.records",
     "record.meters",
     "clusters.protocol",
     "clusters.agent",
     "clusters.relay",
+    "clusters.readback",
 )
 
 

@@ -11,7 +11,11 @@ NEAR = {"worker": 0.8, "main": 0.9}  # Dask pauses a worker at 80% of its limit
 
 def near_limit(timeline: Timeline) -> Iterator[Finding]:
     for role, share in NEAR.items():
-        close = [(source, series) for source, series in timeline.sizes(role) if source.limit and series.peak >= share * source.limit]
+        close = [
+            (source, series)
+            for source, series in timeline.sizes(role)
+            if source.limit and series.peak >= share * source.limit
+        ]
         if not close:
             continue
         source, series = max(close, key=lambda pair: pair[1].peak)
@@ -19,7 +23,9 @@ def near_limit(timeline: Timeline) -> Iterator[Finding]:
         reached = f"{source.name} reached {format_size(series.peak)}, {series.peak / source.limit:.0%} of its"
         if role == "worker":
             consequence = "Dask pauses a worker at 80% and kills it at 95%."
-            fix = f'client = mk.start_cluster(memory="{size_argument(1.5 * series.peak)}")  # or smaller chunks'
+            fix = (
+                f'client = mk.start_cluster(memory="{size_argument(1.5 * series.peak)}")  # or smaller chunks'
+            )
         else:
             consequence = "At the limit the system kills it without a word."
             fix = "ds = mk.open_dataset(paths)  # work in chunks, and compute only the small result"

@@ -142,6 +142,6 @@ def _limits(timeline: Timeline, drawn: list[Measured], highest: int) -> tuple[li
             kind = "worker limit" if source.role == "worker" else "limit"
             labels.setdefault(source.limit, "machine" if whole_machine else kind)
     named = [(value, f"{label} {format_size(value)}") for value, label in labels.items()]
-    lines = [LimitLine(text, value) for value, text in named if value <= 5 * highest]
-    notes = [f"{text}, far above" for value, text in named if value > 5 * highest and "machine" not in text]
+    lines = [LimitLine(text, value) for value, text in named if value <= 8 * highest]
+    notes = [f"{text}, far above" for value, text in named if value > 8 * highest and "machine" not in text]
     return lines, notes[:2]

@@ -28,7 +28,8 @@ class _Figure(Figure):
 
 def paint(chart: Chart) -> Figure:
     """The figure is unknown to pyplot, so it is freed like any other object."""
-    figure = _Figure((WIDTH / _DPI, chart.height / _DPI), _DPI, facecolor="white", layout="none")
+    figure = _Figure((WIDTH / _DPI, chart.height / _DPI), _DPI, facecolor="white")
+    figure.set_layout_engine("none")
     low, high = 1 - chart.bottom / chart.height, 1 - chart.top / chart.height
     axes = figure.add_axes((LEFT / WIDTH, low, PLOT_WIDTH / WIDTH, high - low), facecolor="none")
     _frame(axes, chart)

@@ -69,8 +69,17 @@ def _spans(chart: Chart) -> Iterator[Shape]:
         else:
             yield Path(_box(left, base - 14, max(right - 1, left + 1), base), opacity=0.12)
         yield Path([(left, chart.top), (left, chart.bottom)], None, 1, 0.14)
-        if words := fit(span.label, right - left - 6):
-            yield Text(left + 4, base - 3, words)
+        inside = fit(span.label, right - left - 6)
+        if span.bracket and inside != span.label:  # a short mark's label may have room after it
+            later = [
+                other.start for other in chart.spans if other.lane == span.lane and other.start > span.start
+            ]
+            if len(
+                after := fit(span.label, chart.across(min(later, default=chart.x.high)) - right - 6)
+            ) > len(inside):
+                left, inside = right, after
+        if inside:
+            yield Text(left + 4, base - 3, inside)
 
 
 def _limit_labels(chart: Chart) -> Iterator[Shape]:

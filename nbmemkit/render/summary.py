@@ -38,3 +38,9 @@ def _peak_statement(timeline: Timeline) -> str:
         return ""
     statement = timeline.statement_at(series.reached_peak())
     return f"peak under line {statement.details['line']}: `{statement.details['text']}`" if statement else ""
+
+
+def is_uneventful(timeline: Timeline) -> bool:
+    """Too quick and too flat to be worth a chart."""
+    rises = (series.peak - series.first for _, series in timeline.sizes(*PROCESS_ROLES))
+    return timeline.duration < 2 and max(rises, default=0) < 64 * MiB

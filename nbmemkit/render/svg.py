@@ -43,7 +43,9 @@ def _data(chart: Chart) -> Iterator[Shape]:
         return [(left + time * x_scale, bottom - value * y_scale) for time, value in points]
 
     if band := chart.band:
-        edge = [(time, high) for time, _, high in band.rows] + [(time, low) for time, low, _ in band.rows[::-1]]
+        edge = [(time, high) for time, _, high in band.rows] + [
+            (time, low) for time, low, _ in band.rows[::-1]
+        ]
         yield Path(place(edge), ORANGE, opacity=0.25)
     for curve in reversed(chart.curves):
         pieces = [place(piece) for piece in curve.pieces]

@@ -1,0 +1,78 @@
+"""`open_dataset` and `plan_chunks`."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..arrays.opening import Opening
+from ..arrays.plan import ChunkPlan
+from ..clusters.capacity import capacity_of
+from ..clusters.clients import current_client
+from ..model.errors import InputError, NbmemkitWarning
+from ..model.units import parse_size
+from . import frontend
+
+if TYPE_CHECKING:
+    import xarray
+
+
+def plan_chunks(
+    paths: Any,
+    *,
+    whole: str | Sequence[str] | None = None,
+    select: Mapping[str, Any] | None = None,
+    task_memory: int | str | None = None,
+    **xarray_kwargs: Any,
+) -> ChunkPlan:
+    """The chunks that `open_dataset` would choose, and why. Reads metadata only."""
+    opening, plan = prepare(paths, whole, select, task_memory, xarray_kwargs)
+    opening.close()
+    return plan
+
+
+def open_dataset(
+    paths: Any,
+    *,
+    whole: str | Sequence[str] | None = None,
+    select: Mapping[str, Any] | None = None,
+    task_memory: int | str | None = None,
+    **xarray_kwargs: Any,
+) -> "xarray.Dataset":
+    """Open netCDF or Zarr data, chunked from the start to fit the current cluster.
+
+    Args:
+        paths: A file, a pattern, a Zarr store, a URL, or a list of them.
+        whole: Dimensions that the computation needs in one piece, such as ["time"] for a quantile.
+        select: Labels or slices by dimension, as for `Dataset.sel`, applied before chunking.
+        task_memory: What one running task may use. By default, a worker's usable memory over its threads.
+        **xarray_kwargs: As for `xarray.open_mfdataset`. Explicit `chunks=` are kept, and checked.
+    """
+    dataset, plan = open_with_plan(paths, whole, select, task_memory, xarray_kwargs)
+    for finding in plan.findings:
+        warnings.warn(f"{finding.summary} Fix: {finding.fix}", NbmemkitWarning, stacklevel=2)
+    return dataset
+
+
+def open_with_plan(*arguments: Any) -> tuple["xarray.Dataset", ChunkPlan]:
+    opening, plan = prepare(*arguments)
+    try:
+        return opening.dataset(plan), plan
+    except BaseException:
+        opening.close()
+        raise
+
+
+def prepare(
+    paths: Any, whole: Any, select: Any, task_memory: Any, options: Mapping[str, Any]
+) -> tuple[Opening, ChunkPlan]:
+    budget = None if task_memory is None else parse_size(task_memory, "task_memory", least=10_000)
+    if select is not None and not isinstance(select, Mapping):
+        raise InputError(f'select={select!r} must map dimensions to labels, such as {{"time": "2020-01"}}.')
+    with frontend.current.progress() as progress:
+        opening = Opening(paths, select or {}, options, progress)
+    try:
+        dims = [whole] if isinstance(whole, str) else list(whole or ())
+        return opening, opening.plan(capacity_of(current_client()), budget, dims)
+    except BaseException:
+        opening.close()
+        raise

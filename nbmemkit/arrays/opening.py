@@ -1,0 +1,248 @@
+"""Opens files lazily, selects, plans chunks from what is left, and only then builds a Dask graph."""
+
+import dataclasses
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
+
+import xarray as xr
+
+from ..model.capacity import CHUNKS_PER_TASK, Capacity
+from ..model.errors import InputError, unknown
+from ..model.units import format_size
+from . import locations, planner, reasons
+from .parts import Part, as_labels
+from .plan import ChunkPlan
+from .planner import Stored
+
+_COMBINE_OPTIONS = ("compat", "data_vars", "coords", "join", "combine_attrs", "fill_value")
+
+
+class Opening:
+    """Data whose metadata has been read. Close it, unless `dataset()` has taken over its files."""
+
+    def __init__(
+        self,
+        paths: Any,
+        select: Mapping[str, Any],
+        options: Mapping[str, Any],
+        progress: Callable[[str], None],
+    ) -> None:
+        options = dict(options)
+        options.pop("parallel", None)  # only metadata is read, and here
+        self._select = select
+        self._given = options.pop("chunks", None)
+        self._preprocess = options.pop("preprocess", None)
+        self._attrs_file = options.pop("attrs_file", None)
+        self._concat_dim = options.pop("concat_dim", None)
+        self._nested = options.pop("combine", "by_coords") == "nested" or self._concat_dim is not None
+        self._combine = {name: options.pop(name) for name in _COMBINE_OPTIONS if name in options}
+        self._options = options
+        self._paths = paths
+        self._opened: list[Part] = []
+        try:
+            self._open(progress)
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self, progress: Callable[[str], None]) -> None:
+        found = locations.expand(self._paths, self._options.get("storage_options") or {})
+        for number, location in enumerate(found, start=1):
+            progress(f"Reading the metadata of file {number:,} of {len(found):,}")
+            self._opened.append(Part(location, locations.open_lazily(location, self._options)))
+        self._dims = list({str(dim): None for part in self._opened for dim in part.dataset.dims})
+        self._require_dims(self._given if isinstance(self._given, Mapping) else ())
+        self._parts = self._opened
+        # `preprocess` may change the labels, so then the selection has to wait for it.
+        if self._select and not self._preprocess:
+            self._require_dims(self._select, joined=True)
+            if not self._is_grid:
+                self._parts = [part for part in self._opened if part.narrow(self._select)]
+            if not self._parts:
+                raise self._nothing_selected(self._opened[0].opened, self._opened[-1].opened)
+
+    @property
+    def _is_grid(self) -> bool:
+        """A list of lists, whose shape says how the files fit together."""
+        return (
+            self._nested
+            and isinstance(self._paths, list | tuple)
+            and isinstance(self._paths[0], list | tuple)
+        )
+
+    @property
+    def _concat_dims(self) -> list[str]:
+        dims = self._concat_dim if isinstance(self._concat_dim, list | tuple) else [self._concat_dim]
+        return [str(getattr(dim, "name", dim)) for dim in dims if dim is not None]
+
+    def _require_dims(self, names: Iterable[Hashable], *, joined: bool = False) -> None:
+        known = self._dims + self._concat_dims if joined else self._dims
+        for name in names:
+            if name not in known:
+                raise unknown("dimension", name, known)
+
+    def _nothing_selected(self, first: xr.Dataset, last: xr.Dataset) -> InputError:
+        extents = ", ".join(
+            f"{dim} runs from {first.indexes[dim][0]} to {last.indexes[dim][-1]}"
+            for dim in self._select
+            if first.sizes.get(dim) and dim in first.indexes and dim in last.indexes
+        )
+        return InputError(f"select={dict(self._select)!r} matches nothing: {extents or 'no such labels'}.")
+
+    def variables(self) -> list[Stored]:
+        """As they will be once the parts are joined, the largest first."""
+        extents: dict[str, dict[object, int]] = {}
+        found: dict[str, Stored] = {}
+        for number, part in enumerate(self._parts):
+            for dim, size in part.dataset.sizes.items():
+                index = part.dataset.indexes.get(dim)
+                ends = (index[0], index[-1]) if index is not None and size else None
+                extents.setdefault(str(dim), {})[number if dim in self._concat_dims else ends] = size
+            for variable in part.variables():
+                known = found.get(variable.name)
+                if known is None or variable.bytes_in(variable.unit(0)) > known.bytes_in(known.unit(0)):
+                    found[variable.name] = variable
+        sizes = {dim: sum(pieces.values()) for dim, pieces in extents.items()}
+        new = {dim: len(self._parts) for dim in self._concat_dims[:1] if dim not in sizes}
+        joined = [
+            dataclasses.replace(
+                variable,
+                sizes={**new, **{dim: sizes[dim] for dim in variable.sizes}},
+                stored=variable.stored and {**dict.fromkeys(new, 1), **variable.stored},
+            )
+            for variable in found.values()
+        ]
+        return sorted(joined, key=lambda variable: -variable.nbytes)
+
+    def plan(self, capacity: Capacity, task_memory: int | None, whole: list[str]) -> ChunkPlan:
+        if not self._preprocess:
+            self._require_dims(whole, joined=True)
+        variables = self.variables()
+        budget = task_memory or capacity.task_memory
+        nbytes = variables[0].nbytes if variables else 0
+        self._whole = whole
+        self._target = planner.target_size(budget, nbytes, capacity.threads * capacity.workers)
+        origin = "as asked" if task_memory else f"since {capacity}"
+        why = [
+            f"A task may use {format_size(budget)}, {origin}, and needs room for {CHUNKS_PER_TASK} chunks."
+        ]
+        if self._given is not None:
+            lengths = self._given_lengths(variables)
+            why = ["The chunks are the ones that you gave."]
+        else:
+            lengths = planner.choose(variables, self._target, whole)
+            for variable in variables:
+                reasons.require_whole_fits(variable, lengths[variable.name], budget, whole)
+            for main in variables[:1]:
+                why += reasons.explain(main, lengths[main.name], self._target, budget, whole)
+        given = self._given is not None
+        findings = filter(
+            None, (reasons.too_large(v, lengths[v.name], budget, given=given) for v in variables)
+        )
+        return ChunkPlan(budget, tuple(why), tuple(findings)[:1], variables, lengths, len(self._parts))
+
+    def _as_given(self, part: Part) -> xr.Dataset:
+        dataset = locations.open_lazily(part.location, self._options, self._given)
+        self._opened.append(Part(part.location, dataset))
+        return dataset
+
+    def _given_lengths(self, variables: list[Stored]) -> dict[str, dict[str, int]]:
+        first = self._as_given(self._parts[0]).variables
+        lengths = {}
+        for variable in variables:
+            chunks = first[variable.name].chunksizes if variable.name in first else {}
+            lengths[variable.name] = {
+                dim: size if dim in self._whole else min(max(chunks.get(dim, (1,))), size) or 1
+                for dim, size in variable.sizes.items()
+            }
+        return lengths
+
+    def dataset(self, plan: ChunkPlan) -> xr.Dataset:
+        parts = list(self._parts)
+        if self._given is None:
+            identity = self._options, self._select
+            datasets = [part.chunked(plan._lengths, self._target, self._whole, identity) for part in parts]
+        else:
+            datasets = [self._as_given(part) for part in parts]
+        if self._preprocess:
+            datasets = [self._preprocess(dataset) for dataset in datasets]
+        dataset = self._join(datasets)
+        if self._attrs_file is not None:
+            paths = [part.location for part in parts]
+            dataset.attrs = datasets[
+                paths.index(locations.local_path(self._attrs_file) or self._attrs_file)
+            ].attrs
+        self._dims = [str(dim) for dim in dataset.dims]
+        self._require_dims([*self._select, *self._whole])
+        if self._given is None and len(parts) > 1:
+            _merge_across_files(dataset, plan)
+        try:
+            dataset = dataset.sel(
+                {dim: as_labels(labels, dataset[dim]) for dim, labels in self._select.items()}
+            )
+        except KeyError:
+            raise self._nothing_selected(self._opened[0].opened, self._opened[-1].opened) from None
+        dataset = dataset.chunk(split) if (split := _split(dataset, self._whole)) else dataset
+        dataset.set_close(_Closer([part.opened for part in self._opened]))
+        return dataset
+
+    def _join(self, datasets: list[xr.Dataset]) -> xr.Dataset:
+        if len(datasets) == 1 and not self._concat_dims:
+            return datasets[0]
+        options = {"combine_attrs": "override", **self._combine}
+        try:
+            joined: object
+            if self._nested:
+                arranged = _arrange(self._paths, iter(datasets)) if self._is_grid else datasets
+                joined = xr.combine_nested(arranged, self._concat_dim, **options)
+            else:
+                joined = xr.combine_by_coords(datasets, **options)
+        except ValueError as error:
+            raise InputError(f"The files do not fit together: {error}{self._odd_one_out()}") from error
+        assert isinstance(joined, xr.Dataset)
+        return joined
+
+    def _odd_one_out(self) -> str:
+        kinds: dict[object, list[Any]] = {}
+        for part in self._parts:
+            shape = frozenset((name, variable.dims) for name, variable in part.dataset.variables.items())
+            kinds.setdefault(shape, []).append(part.location)
+        odd = min(kinds.values(), key=len)
+        return f" {odd[0]} has other variables or dimensions than the rest." if len(kinds) > 1 else ""
+
+    def close(self) -> None:
+        for part in self._opened:
+            part.opened.close()
+
+
+class _Closer:
+    """Unlike a bound method of an Opening, it can be pickled along with its dataset."""
+
+    def __init__(self, datasets: list[xr.Dataset]) -> None:
+        self._datasets = datasets
+
+    def __call__(self) -> None:
+        for dataset in self._datasets:
+            dataset.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Closer, ([],)
+
+
+def _arrange(paths: Any, datasets: Any) -> Any:
+    return [_arrange(path, datasets) for path in paths] if isinstance(paths, list | tuple) else next(datasets)
+
+
+def _merge_across_files(dataset: xr.Dataset, plan: ChunkPlan) -> None:
+    for name, variable in dataset.variables.items():
+        wanted = {**plan.chunks, **plan._lengths.get(str(name), {})}
+        chunks = variable.chunksizes
+        merged = {dim: planner.merge(pieces, wanted.get(str(dim), 0)) for dim, pieces in chunks.items()}
+        if merged != dict(chunks):
+            variable.data = variable.chunk(merged).data
+
+
+def _split(dataset: xr.Dataset, whole: list[str]) -> dict[str, int]:
+    """The dimensions of `whole` that are still in pieces, as after `preprocess` or under given chunks."""
+    chunked = [variable.chunksizes for variable in dataset.variables.values()]
+    return {dim: -1 for dim in whole if any(len(chunks.get(dim, ())) > 1 for chunks in chunked)}

@@ -1,0 +1,69 @@
+"""Puts a chunk plan's reasons, warnings and refusals into words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..model.capacity import CHUNKS_PER_TASK
+from ..model.errors import InputError
+from ..model.findings import Finding
+from ..model.units import format_size, size_argument
+from .plan import shape_text
+from .planner import LARGEST_CHUNK, Lengths, Stored
+
+COPIES = 4  # the fewest copies of its chunk that a typical task holds; chunks beyond this do not fit
+
+
+def explain(
+    main: Stored, lengths: Lengths, target: int, task_memory: int, whole: Sequence[str]
+) -> Iterator[str]:
+    if main.bytes_in(lengths) == main.nbytes and main.nbytes <= target:
+        yield "The data is small enough to need no cutting."
+        return
+    if target < min(task_memory // CHUNKS_PER_TASK, LARGEST_CHUNK):
+        yield "The chunks are smaller than memory allows, so that every thread has several."
+    if whole:
+        yield f"Each chunk holds all of {' and '.join(whole)}, as asked."
+    unit = main.unit(target, whole)
+    if main.stored is None:
+        yield f"{main.name} is stored contiguously, so the chunks follow its order on disk."
+    elif unit != main.stored:
+        yield f"{main.name} is stored uncompressed, so its large stored chunks can be read in parts."
+    elif main.bytes_in(lengths) > main.bytes_in(unit):
+        yield "Stored chunks are merged, never split, so each is read once."
+    else:
+        yield "Each chunk is one stored chunk, so each is read once."
+
+
+def rechunk_call(chunks: Mapping[str, int], data: str = "ds") -> str:
+    return f'mk.rechunk({data}, {dict(chunks)!r}, "rechunked.zarr")'
+
+
+def require_whole_fits(variable: Stored, lengths: Lengths, task_memory: int, whole: Sequence[str]) -> None:
+    size = variable.bytes_in(lengths)
+    dims = [dim for dim in whole if dim in variable.sizes]
+    if dims and size > task_memory // COPIES and size > variable.bytes_in(variable.unit(0)):
+        stored = f"is stored in chunks of ({shape_text(variable.stored)})" if variable.stored else "is long"
+        raise InputError(
+            f"whole={list(whole)!r} does not fit: {variable.name} {stored}, so a chunk with all of "
+            f"{' and '.join(dims)} takes {format_size(size)}, and a task has {format_size(task_memory)} for "
+            f"{COPIES} of them. Open it without whole= and copy it once: "
+            f"{rechunk_call(dict.fromkeys(dims, -1))}"
+        )
+
+
+def too_large(variable: Stored, lengths: Lengths, task_memory: int, *, given: bool) -> Finding | None:
+    size = variable.bytes_in(lengths)
+    if size <= task_memory // COPIES:
+        return None
+    if given:
+        cause, fix = "The chunks that you gave", "ds = mk.open_dataset(paths)  # without chunks="
+    else:
+        cause = "The stored chunks cannot be read in parts, so they stay whole, and"
+        fix = f'client = mk.start_cluster(threads=1, memory="{size_argument(2 * COPIES * size)}")'
+    return Finding(
+        "chunk-too-large",
+        "warning",
+        f"{cause} take {format_size(size)} each in {variable.name}. A task holds several copies of its "
+        f"chunk, and has {format_size(task_memory)}.",
+        {"chunk": size, "task_memory": task_memory},
+        fix,
+    )

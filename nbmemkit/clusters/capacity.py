@@ -1,0 +1,22 @@
+"""The capacity of the current cluster or, without one, of this process."""
+
+from typing import Any
+
+from ..model.capacity import Capacity
+from ..probes.limits import core_limit, memory_limit
+
+
+def capacity_of(client: Any) -> Capacity:
+    """Of unlike workers, the one with the least memory for each thread counts."""
+    here = Capacity(memory_limit().amount, core_limit().amount)
+    if client is None:
+        return here
+    workers = list(client.scheduler_info(n_workers=-1).get("workers", {}).values())
+    plan = getattr(client, "_plan", None)
+    if not workers:
+        return Capacity(plan.memory, plan.threads, max(plan.workers, 1), True) if plan else here
+    sizes = [
+        (worker["memory_limit"] or here.memory // len(workers), worker["nthreads"]) for worker in workers
+    ]
+    memory, threads = min(sizes, key=lambda size: size[0] / size[1])
+    return Capacity(memory, threads, len(workers), True)

@@ -1,0 +1,60 @@
+"""Runs on a worker and says how it was really started. See shipping.py."""
+
+import os
+import platform
+import re
+from typing import Any
+
+from ..probes.files import read_text
+from ..probes.limits import memory_limit
+from ..probes.mounts import filesystem_type
+from ..probes.node import host_name
+
+# Nothing else leaves the worker: an environment holds secrets.
+_ABOUT_MEMORY = re.compile(r"MAL+OC|TRIM|THRE|GLIBC|LD_PRELOAD|GDAL_CACHE", re.IGNORECASE)
+
+
+def read_back(names: list[str], dask_worker: Any) -> dict[str, Any]:
+    """What cannot be known is None."""
+
+    def relevant(environment: Any) -> dict[str, str]:
+        return {
+            name: value for name, value in environment.items() if name in names or _ABOUT_MEMORY.search(name)
+        }
+
+    started_with = _start_up_environment()
+    limit = memory_limit()
+    job = next(filter(None, map(os.environ.get, ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID"))), "")
+    return {
+        "started_with": None if started_with is None else relevant(started_with),
+        "environ": relevant(os.environ),
+        "memory": dask_worker.memory_manager.memory_limit or None,
+        "threads": dask_worker.state.nthreads,
+        "blas_threads": _blas_threads(),
+        "job": f"{host_name()} {job}",
+        "job_limit": limit.amount,
+        "job_limit_origin": limit.origin,
+        "spill_folder": os.path.dirname(os.path.dirname(dask_worker.local_directory)),
+        "spill_filesystem": filesystem_type(dask_worker.local_directory),
+        "glibc": platform.libc_ver()[0] == "glibc",
+    }
+
+
+def _start_up_environment() -> dict[str, str] | None:
+    """`os.environ` proves nothing: it shows values that were set too late for glibc and BLAS.
+
+    None also if setproctitle has written over it.
+    """
+    entries = (entry.partition("=") for entry in (read_text("/proc/self/environ") or "").split("\0"))
+    return {name: value for name, equals, value in entries if equals} or None
+
+
+def _blas_threads() -> int | None:
+    try:
+        import numpy  # noqa: F401 (loads BLAS)
+        from threadpoolctl import threadpool_info
+    except ImportError:
+        return None
+    return max(
+        (pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"), default=None
+    )

@@ -1,0 +1,89 @@
+"""Runs a magic's code as IPython runs a cell, one top-level statement at a time."""
+
+import ast
+import inspect
+import linecache
+import sys
+from types import CodeType
+from typing import Any, NamedTuple
+
+from IPython.core.displayhook import DisplayHook
+from IPython.core.error import UsageError
+
+from ..api.recorder import recorder
+
+_LONGEST_TEXT = 80
+
+
+def abridge(source: str) -> str:
+    """The first line of some code."""
+    first, *rest = source.strip().splitlines() or [""]
+    return first[:_LONGEST_TEXT].rstrip() + (" …" if rest or len(first) > _LONGEST_TEXT else "")
+
+
+def cell_number(shell: Any) -> int:
+    running = shell.displayhook.exec_result
+    return int((running and running.execution_count) or shell.execution_count)
+
+
+class _Statement(NamedTuple):
+    code: CodeType
+    line: int
+    text: str
+    shown: bool
+
+
+class Program:
+    """Compiled once, so that bad code fails before anything starts. A nested `run_cell` would hide errors."""
+
+    def __init__(self, shell: Any, source: str, *, heading: str = "") -> None:
+        """`heading` is the magic's own line, which keeps line numbers as the user sees them."""
+        __tracebackhide__ = True
+        self._shell = shell
+        blank = "\n" * source[: len(source) - len(source.lstrip())].count("\n")
+        lead = f"# {heading}\n{blank}" if heading else ""
+        python = lead + shell.transform_cell(source)
+        name = shell.compile.cache(python, cell_number(shell), raw_code=python)
+        nodes = shell.transform_ast(shell.compile.ast_parse(python, filename=name)).body
+        self._typed = (lead + source.lstrip("\n")).splitlines()
+        self._silenced = bool(DisplayHook.semicolon_at_end_of_expression(python))
+        self._statements = [self._compile(node, python, name, node is nodes[-1]) for node in nodes]
+
+    def _compile(self, node: ast.stmt, python: str, name: str, last: bool) -> _Statement:
+        __tracebackhide__ = True
+        shown = isinstance(node, ast.Expr) and (last or self._shell.ast_node_interactivity == "all")
+        with self._shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
+            if shown and isinstance(node, ast.Expr):
+                code = self._shell.compile(ast.Expression(node.value), name, "eval")
+            else:
+                code = self._shell.compile(ast.Module([node], []), name, "exec")
+        if code.co_flags & inspect.CO_COROUTINE:
+            raise UsageError(
+                "A magic cannot run top-level `await`. Run `%memwatch on` first and then the plain cell, "
+                "or put the code under `with nbmemkit.watch():`."
+            )
+        text = ast.get_source_segment(python, node) or ""
+        if "get_ipython()." in text and node.lineno <= len(self._typed):
+            text = self._typed[node.lineno - 1]
+        return _Statement(code, node.lineno, abridge(text), shown)
+
+    def run(self, local_names: dict[str, Any] | None = None) -> Any:
+        """Returns the value of a last expression that no semicolon follows."""
+        __tracebackhide__ = True
+        namespaces = self._shell.user_global_ns, self._shell.user_ns if local_names is None else local_names
+        for statement in self._statements:
+            recorder.event("statement", line=statement.line, text=statement.text)
+            if statement is self._statements[-1] and not self._silenced:
+                return eval(statement.code, *namespaces)
+            if statement.shown and statement is not self._statements[-1]:
+                sys.displayhook(eval(statement.code, *namespaces))
+            else:
+                eval(statement.code, *namespaces)
+        return None
+
+
+def note_statement(code: CodeType) -> None:
+    """Record the top-level statement that IPython itself is about to run."""
+    if lines := [line for _, _, line in code.co_lines() if line]:
+        source = "".join(linecache.getlines(code.co_filename)[min(lines) - 1 : max(lines)])
+        recorder.event("statement", line=min(lines), text=abridge(source))

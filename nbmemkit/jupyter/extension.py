@@ -1,0 +1,27 @@
+"""What `%load_ext nbmemkit` and `%unload_ext nbmemkit` do."""
+
+from typing import Any
+
+from . import notebook
+from .cluster_magic import ClusterMagics
+from .open_magic import OpenMagics
+from .watch_magic import WatchMagics
+
+_MAGICS: list[Any] = [WatchMagics, ClusterMagics, OpenMagics]
+
+
+def load(shell: Any) -> None:
+    notebook.install()
+    shell.register_magics(*_MAGICS)
+
+
+def unload(shell: Any) -> None:
+    """Clusters and recordings belong to the user, and stay."""
+    manager = shell.magics_manager
+    for kind in _MAGICS:
+        magics = manager.registry.pop(kind.__name__, None)
+        if isinstance(magics, WatchMagics):
+            magics.stop()
+        for form, names in kind.magics.items():
+            for name in names:
+                manager.magics[form].pop(name, None)

@@ -1,0 +1,102 @@
+"""The output under a watched cell: a moving curve first, then a picture that needs no kernel."""
+
+import contextvars
+import threading
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from IPython.display import DisplayHandle
+
+from ..render.document import Line, to_bundle
+from ..render.summary import is_uneventful, summary
+
+if TYPE_CHECKING:
+    from ..api.recording import Recording
+
+BLANK = {"text/plain": "", "text/html": "<span></span>"}
+_FRAME = 0.25
+_MOST_CPU = 0.02  # frames come further apart rather than slow the cell down
+_AUTOMATIC_DELAY = 1.0
+
+
+def can_update(shell: Any) -> bool:
+    """False at a terminal and under %%capture, where every frame would pile up."""
+    return hasattr(getattr(shell, "display_pub", None), "register_hook")
+
+
+class TextView:
+    """An `automatic` view, as under `%memwatch on`, says little about a quick and uneventful cell."""
+
+    def __init__(self, shell: Any, recording: "Recording", automatic: bool) -> None:
+        self._recording = recording
+        self._automatic = automatic
+        self._withdrawn = False
+
+    def withdraw(self) -> None:
+        self._withdrawn = True
+
+    def finish(self) -> None:
+        if not self._withdrawn:
+            print(self._recording)
+
+
+class LiveView(TextView):
+    def __init__(self, shell: Any, recording: "Recording", automatic: bool) -> None:
+        super().__init__(shell, recording, automatic)
+        self._publisher = shell.display_pub if can_update(shell) else None
+        self._handle: Any = DisplayHandle()
+        self._stopped = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._placed = False
+        if self._publisher:
+            # Only this thread may create the output: from another it would land in whichever cell runs.
+            self._handle.display(BLANK if automatic else self._frame(), raw=True)
+            self._placed = True
+            self._publisher.register_hook(self._notice_clearing)
+            draw = contextvars.copy_context().run
+            self._thread = threading.Thread(
+                target=draw, args=(self._draw,), name="nbmemkit-live", daemon=True
+            )
+            self._thread.start()
+
+    def _notice_clearing(self, message: dict[str, Any]) -> dict[str, Any]:
+        if message["msg_type"] == "clear_output":
+            self._placed = False
+        return message
+
+    def _frame(self) -> dict[str, str]:
+        html = f'<div class="nbmemkit-live tex2jax_ignore mathjax_ignore">{self._recording._frame()}</div>'
+        return {"text/html": html, "text/plain": "Recording memory…"}
+
+    def _draw(self) -> None:
+        pause = _AUTOMATIC_DELAY if self._automatic else _FRAME
+        with suppress(Exception):  # the finished output meets the same fault, and reports it
+            while not self._stopped.wait(pause) and self._placed:
+                started = time.thread_time()
+                self._handle.update(self._frame(), raw=True)
+                pause = min(max(_FRAME, (time.thread_time() - started) / _MOST_CPU), 2)
+
+    def _stop(self) -> None:
+        self._stopped.set()
+        if self._thread and self._publisher:
+            self._publisher.unregister_hook(self._notice_clearing)
+            self._thread.join()
+            self._thread = None
+
+    def withdraw(self) -> None:
+        super().withdraw()
+        self._stop()
+        if self._placed:
+            self._handle.update(BLANK, raw=True)
+
+    def finish(self) -> None:
+        self._stop()
+        if self._withdrawn:
+            return
+        timeline = self._recording._timeline
+        if self._automatic and is_uneventful(timeline) and not self._recording.findings:
+            output = to_bundle([Line(summary(timeline), quiet=True)])
+        else:
+            output = self._recording._repr_mimebundle_()
+        (self._handle.update if self._placed else self._handle.display)(output, raw=True)

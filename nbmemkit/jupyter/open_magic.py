@@ -1,0 +1,68 @@
+"""`%memopen`."""
+
+import os
+from typing import Any
+
+from IPython.core.magic import Magics, line_magic, magics_class
+from IPython.display import display
+
+from .parsing import Parser, literal, pairs, usage_errors, variable
+
+PARSER = Parser(
+    "%memopen",
+    "Open netCDF or Zarr data, chunked from the start to fit the current cluster.",
+    "%%memopen PATHS... [options]",
+)
+PARSER.add_argument(
+    "paths", nargs="+", metavar="PATHS", help="files, patterns, stores, or a variable with them"
+)
+PARSER.add_argument(
+    "--as", dest="name", metavar="NAME", default="ds", help="bind the dataset to this name (ds)"
+)
+PARSER.add_argument("--whole", metavar="DIMS", action="append", help="dimensions to keep in one piece")
+PARSER.add_argument(
+    "--select", metavar="DIM=LABEL", action="append", help="keep a label, or a range FIRST..LAST"
+)
+PARSER.add_argument("--task-memory", metavar="SIZE", help="what one running task may use")
+PARSER.add_argument("--chunks", metavar="DIM=N,...", help="use these chunks, and check them")
+PARSER.add_argument("--option", metavar="NAME=VALUE", action="append", help="an argument for xarray")
+
+
+@magics_class
+class OpenMagics(Magics):
+    shell: Any
+
+    @line_magic
+    def memopen(self, line: str) -> None:
+        with usage_errors("%memopen", line):
+            given = PARSER.parse(line)
+            name = variable(given.name)
+            options = {key: literal(value) for key, value in pairs("--option", given.option).items()}
+            if given.chunks:
+                lengths = pairs("--chunks", given.chunks.split(","))
+                options["chunks"] = {dim: literal(length) for dim, length in lengths.items()}
+            whole = [dim for dims in given.whole or () for dim in dims.split(",")]
+            select = {dim: _labels(text) for dim, text in pairs("--select", given.select).items()}
+            paths = [self._path(word) for word in given.paths]
+
+            from ..api.data import open_with_plan
+
+            dataset, plan = open_with_plan(paths, whole, select, given.task_memory, options)
+        self.shell.user_ns[name] = dataset
+        display(plan)
+
+    memopen.__doc__ = PARSER.format_help()
+
+    def _path(self, word: str) -> Any:
+        value = self.shell.user_ns.get(word)
+        return (
+            value
+            if isinstance(value, str | list | tuple | os.PathLike) and not os.path.exists(word)
+            else word
+        )
+
+
+def _labels(text: str) -> Any:
+    """Labels stay text here: 2020 is a year on one coordinate and a number on another."""
+    first, dots, last = text.partition("..")
+    return slice(first or None, last or None) if dots else text

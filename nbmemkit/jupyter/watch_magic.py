@@ -1,0 +1,97 @@
+"""`%memwatch` and `%%memwatch`."""
+
+from argparse import Namespace
+from typing import Any
+
+from IPython.core.magic import Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand
+from IPython.display import display
+
+from .parsing import Parser, usage_errors, variable
+
+PARSER = Parser(
+    "%memwatch",
+    "Run code once under a live curve of the memory of the kernel, its children and the Dask cluster.\n"
+    "`on` watches every later cell; `off` stops, and shows them all.",
+    "%%%%memwatch [options] | %%memwatch [options] STATEMENT | %%memwatch on|off [options]",
+)
+PARSER.add_argument("--as", dest="name", metavar="NAME", help="bind the recording to this name")
+PARSER.add_argument("--label", metavar="TEXT", help="a title for the chart")
+PARSER.add_argument("--interval", metavar="TIME", default=0.1, help="time between samples (0.1 s)")
+PARSER.add_argument("--save", metavar="FILE", help="write the recording to this file at the end")
+
+_WORDS = ("on", "off")
+
+
+@magics_class
+class WatchMagics(Magics):
+    shell: Any
+    _always_on: Any = None
+    _name: str | None = None
+
+    @no_var_expand
+    @needs_local_scope
+    @line_cell_magic
+    def memwatch(self, line: str, cell: str | None = None, local_ns: dict[str, Any] | None = None) -> Any:
+        __tracebackhide__ = True
+        from ..api.watching import watch
+        from ..model.errors import InputError
+        from .execution import Program
+
+        with usage_errors("%memwatch" if cell is None else "%%memwatch", line):
+            word, options, code = _parse(line)
+            if cell is None and word:
+                return self._on(options) if word == "on" else self._off(options)
+            if cell is not None and (code or line.split()[:1] == [word]):
+                raise InputError(f"{code or word!r} is not an option; put code on the lines below.")
+            watching = watch(options.label, interval=options.interval, save=options.save, live=True)
+        program = (
+            Program(self.shell, code) if cell is None else Program(self.shell, cell, heading="%%memwatch")
+        )
+        with watching as recording:
+            self._bind(options.name, recording)
+            return program.run(local_ns)
+
+    memwatch.__doc__ = PARSER.format_help()
+
+    def _bind(self, name: str | None, recording: object) -> None:
+        if name:
+            self.shell.user_ns[name] = recording
+
+    def _on(self, options: Namespace) -> None:
+        from .always_on import AlwaysOn
+
+        self.stop()
+        self._always_on = AlwaysOn(self.shell, options.label, options.save, interval=options.interval)
+        self._bind(options.name, self._always_on.recording)
+        print("Watching every cell. `%memwatch off` stops, and shows them all.")
+
+    def _off(self, options: Namespace) -> None:
+        from ..api.export import checked_path
+
+        path = options.save and checked_path(options.save)
+        if (recording := self.stop()) is None:
+            print("Nothing is being watched. `%memwatch on` starts.")
+            return
+        self._bind(options.name, recording)
+        display(recording)
+        if path:
+            recording.save(path)
+
+    def stop(self) -> Any:
+        always_on, self._always_on = self._always_on, None
+        return always_on and always_on.stop()
+
+
+def _parse(line: str) -> tuple[str | None, Namespace, str]:
+    """(reserved word, options, code)."""
+    word: str | None
+    first, _, rest = line.strip().partition(" ")
+    if first in _WORDS and (not rest or rest.lstrip().startswith(("--", "#"))):
+        word, options, code = first, PARSER.parse(f" {rest}"), ""
+    else:
+        options, code = PARSER.parse_leading(line)
+        code = "" if code.startswith("#") else code
+        word = code if code in _WORDS else None if code else "on"
+    if options.name:
+        variable(options.name)
+    return word, options, code

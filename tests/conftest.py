@@ -1,0 +1,44 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+pytest_plugins = ["support.kernels", "support.clusters", "support.datasets", "support.lab"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a skipped browser, Slurm or Gateway test")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    needed = any(item.get_closest_marker(name) for name in ("browser", "slurm", "gateway"))
+    if report.skipped and needed and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"must not be skipped here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_folders(tmp_path_factory):
+    for name in (
+        "NBMEMKIT_HOME",
+        "IPYTHONDIR",
+        "JUPYTER_RUNTIME_DIR",
+        "JUPYTER_CONFIG_DIR",
+        "JUPYTER_DATA_DIR",
+    ):
+        os.environ[name] = str(tmp_path_factory.mktemp(name.lower()))
+
+
+@pytest.fixture(autouse=True)
+def _environment_restored():
+    """A plain LocalCluster leaves its variables in os.environ, where they would reach later tests."""
+    before = dict(os.environ)
+    yield
+    for name in os.environ.keys() - before.keys():
+        if name.startswith("MALLOC_") or name.endswith(("_NUM_THREADS", "HASHSEED")):
+            del os.environ[name]

@@ -1,0 +1,71 @@
+import os
+
+import pytest
+from support import linux_only, wait_until
+from support.clusters import start_local
+from support.workloads import start_up_value
+
+pytestmark = linux_only
+NAME = "MALLOC_TRIM_THRESHOLD_"
+
+
+def started_with(client, workers):
+    return wait_until(
+        lambda: (
+            len(found := client.run(start_up_value, NAME, on_error="ignore")) == workers
+            and list(found.values())
+        )
+    )
+
+
+def test_two_environments_hold_through_scaling_restart_and_respawn():
+    before = dict(os.environ)
+    with start_local(env={NAME: 111}) as first, start_local(env={NAME: 222}) as second:
+        for client in (first, second):
+            client.cluster.scale(2)
+        assert (started_with(first, 2), started_with(second, 2)) == (["111"] * 2, ["222"] * 2)
+        first.restart()
+        assert started_with(first, 2) == ["111"] * 2
+        victim, pid = next(iter(second.run(os.getpid).items()))
+        os.kill(pid, 9)
+        wait_until(lambda: victim not in second.nthreads())
+        assert started_with(second, 2) == ["222"] * 2
+        assert {name for name in os.environ if os.environ[name] != before.get(name)} <= {"__DASK_PARENT_PID"}
+    assert first.cluster.status.name == second.cluster.status.name == "closed"
+
+
+def test_the_magic_reuses_or_replaces(own_kernel):
+    line = "%memcluster local --workers 1 --threads 1 --memory 1 GiB --env 'GREETING=<b>two words</b>'"
+    shown = own_kernel.run(line)
+    assert "GREETING" in shown.text
+    assert "<b>two words</b>  ✓" in shown.text
+    assert "<b>two" not in str([data["text/html"] for data in shown.displays.values()])
+    own_kernel.run(f"first = client\n{line}")
+    assert own_kernel.value("client is first and cluster is first.cluster")
+    own_kernel.run("%reload_ext nbmemkit")
+    own_kernel.run(line.replace("1 GiB", "512MiB"))
+    assert own_kernel.value("(first.status, first.cluster.status.name)") == ("closed", "closed")
+    assert own_kernel.value("[w['memory_limit'] for w in client.scheduler_info()['workers'].values()]") == [
+        2**29
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "corrected"),
+    [
+        ("%memcluster local --memory 4", "%memcluster local --memory 4GiB"),
+        ("%memcluster local --worker 2", "%memcluster local --workers 2"),
+        ("%memcluster locl", "%memcluster local"),
+        ("%memcluster local --env FOO", "%memcluster local --env FOO=VALUE"),
+        ("%memwatch --intervall 1 x = 1", "%memwatch --interval 1 x = 1"),
+        ("%%memwatch --save out.pgn\nran = 1", "%%memwatch --save out.png"),
+        ("%%memwatch --as 2nd\nran = 1", "%%memwatch --as _2nd"),
+    ],
+)
+def test_a_bad_line_gets_one_line_with_the_corrected_call(kernel, line, corrected):
+    cell = kernel.attempt(line)
+    assert cell.status == "error"
+    assert cell.stderr.startswith("UsageError: ")
+    assert cell.stderr.splitlines() == [cell.stderr.strip()]
+    assert cell.stderr.strip().endswith(f"Try: {corrected}")
+    assert kernel.value("[name for name in ('client', 'ran') if name in globals()]") == []

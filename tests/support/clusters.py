@@ -1,0 +1,33 @@
+"""Real local clusters, on loopback."""
+
+from contextlib import contextmanager
+
+import pytest
+from distributed import Client, LocalCluster
+
+import nbmemkit as mk
+
+
+@contextmanager
+def plain_client(workers=1, **options):
+    """A cluster that nbmemkit did not make."""
+    options = {"threads_per_worker": 1, "memory_limit": "1GiB", **options}
+    with (
+        LocalCluster(
+            n_workers=workers, host="127.0.0.1", dashboard_address="127.0.0.1:0", **options
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def start_local(**request):
+    return mk.start_cluster(
+        "local", **{"workers": 1, "threads": 1, "memory": "1GiB", "host": "127.0.0.1", **request}
+    )
+
+
+@pytest.fixture(scope="module")
+def client():
+    with start_local(workers=2) as started:
+        yield started

@@ -1,0 +1,98 @@
+import json
+import stat
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import MiB, kinds
+from support.traces import Trace
+
+import nbmemkit as mk
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "version-1.memrec"
+
+
+def test_the_sample_of_version_1_opens_whole():
+    recording = mk.load(SAMPLE)
+    lines = [json.loads(line) for line in SAMPLE.read_text().splitlines()[1:]]
+    readings = sum(len(line[3]) for line in lines if line[0] == "sample")
+    table = recording.to_dataframe()
+    assert (table.metric != "limit").sum() == readings
+    assert recording.peak() == max(line[3].get("rss", 0) for line in lines if line[0] == "sample")
+    assert set(table.role) >= {"main", "worker", "scheduler", "job", "node"}
+    assert {"mark", "mark-end", "worker-peak"} <= set(kinds(recording))
+    assert recording.label == "sample"
+
+
+def test_saving_and_loading_changes_nothing(tmp_path):
+    recording = mk.load(SAMPLE)
+    recording.save(tmp_path / "copy.MEMREC")
+    copy = mk.load(tmp_path / "copy.MEMREC")
+    pd.testing.assert_frame_equal(
+        *(
+            r.to_dataframe().sort_values(["source", "metric", "time"], ignore_index=True)
+            for r in (copy, recording)
+        )
+    )
+    assert (copy.events, repr(copy)) == (recording.events, repr(recording))
+    assert stat.S_IMODE((tmp_path / "copy.MEMREC").stat().st_mode) == 0o600
+
+
+@given(st.data())
+def test_a_journal_cut_at_any_byte_loads_up_to_its_last_whole_record(tmp_path_factory, data):
+    content = SAMPLE.read_bytes()
+    cut = data.draw(st.integers(content.index(b"\n") + 1, len(content)))
+    path = tmp_path_factory.getbasetemp() / "cut.memrec"
+    path.write_bytes(content[:cut])
+    lines = [json.loads(line) for line in content[: content.rfind(b"\n", 0, cut)].splitlines()[1:]]
+    declared = {line[1]["id"] for line in lines if line[0] == "source"}
+    readings = sum(len(line[3]) for line in lines if line[0] == "sample" and line[2] in declared)
+    recording = mk.load(path)
+    assert (recording.to_dataframe().metric != "limit").sum() == readings
+    assert repr(recording)
+
+
+def test_a_damaged_line_costs_only_itself(tmp_path):
+    lines = SAMPLE.read_bytes().splitlines(keepends=True)
+    lines[5:5] = [b'["sample",1\x00\xff\n', b'["sample",null,3]\n', b'["a-later-kind",1]\n']
+    (tmp_path / "damaged.memrec").write_bytes(b"".join(lines))
+    assert mk.load(tmp_path / "damaged.memrec").to_dataframe().equals(mk.load(SAMPLE).to_dataframe())
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{"format":"memrec","version":99,"clock":0}\n', "format version 99.*upgrade"),
+        (b'{"cells":[]}\n', "not an nbmemkit recording"),
+        (b"\x89PNG\r\n", "not an nbmemkit recording"),
+        (b"", "not an nbmemkit recording"),
+    ],
+)
+def test_a_foreign_or_newer_file_is_refused_by_name(tmp_path, content, cause):
+    (tmp_path / "other.memrec").write_bytes(content)
+    with pytest.raises(mk.NbmemkitError, match=f"other.memrec .*{cause}"):
+        mk.load(tmp_path / "other.memrec")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [(".png", b"\x89PNG"), (".pdf", b"%PDF"), (".svg", b"<?xml"), (".html", b"<!doc")]
+)
+def test_saving_by_suffix(tmp_path, suffix, start):
+    mk.load(SAMPLE).save(tmp_path / f"out{suffix}")
+    assert [path.read_bytes()[: len(start)] for path in tmp_path.iterdir()] == [start]
+
+
+def test_csv_keeps_labels_as_text(tmp_path):
+    Trace().source('=HYPERLINK("é,x")', "main", rss=[1, 2]).recording().save(tmp_path / "out.csv")
+    table = pd.read_csv(tmp_path / "out.csv")
+    assert list(table.columns) == ["time", "role", "source", "metric", "value"]
+    assert (set(table.source), list(table.value)) == ({'\'=HYPERLINK("é,x")'}, [MiB, 2 * MiB])
+
+
+def test_a_bad_place_to_save_is_refused_before_the_work(tmp_path):
+    with pytest.raises(mk.NbmemkitError, match="suffix"):
+        mk.watch(save=tmp_path / "out.jpeg")
+    with pytest.raises(mk.NbmemkitError, match="no folder"):
+        mk.watch(save=tmp_path / "absent" / "out.png")
