@@ -1,5 +1,6 @@
 """`watch` on clusters that nbmemkit did not make."""
 
+import os
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -86,22 +87,11 @@ def test_a_scheduler_and_a_late_worker_elsewhere_without_nbmemkit(tmp_path):
     with ExitStack() as stack:
 
         def launch(*arguments):
-            process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-c",
-                    STRANGER,
-                    *arguments,
-                    "--host",
-                    "127.0.0.1",
-                    "--no-dashboard",
-                    "--dashboard-address",
-                    "127.0.0.1:0",
-                ],
-                cwd=tmp_path,
-            )
-            stack.callback(process.wait)
-            stack.callback(process.kill)
+            """Detached, for a process on another host is no descendant of ours."""
+            loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            command = ["sh", "-c", '"$@" >log 2>&1 & echo $!', "-", sys.executable, "-c", STRANGER]
+            pid = subprocess.check_output([*command, *arguments, *loopback], cwd=tmp_path)
+            stack.callback(os.kill, int(pid), 9)
 
         launch("scheduler", "--port", str(port))
         client = stack.enter_context(Client(address, timeout=60, set_as_default=False))
