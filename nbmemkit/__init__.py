@@ -11,15 +11,19 @@ TYPE_CHECKING = False  # the sampler process imports this file, and is kept smal
 if TYPE_CHECKING:
     from typing import Any
 
+    from .api.checking import check
     from .api.clusters import plan_cluster, start_cluster
     from .api.data import open_dataset, plan_chunks
     from .api.recording import Recording, load
+    from .api.report import Report
     from .api.watching import mark, watch
     from .model.errors import NbmemkitError, NbmemkitWarning
     from .model.findings import Finding
     from .model.timeline import Event
 
 _HOMES = {
+    "api.checking": ("check",),
+    "api.report": ("Report",),
     "api.clusters": ("plan_cluster", "start_cluster"),
     "api.data": ("open_dataset", "plan_chunks"),
     "api.recording": ("Recording", "load"),
@@ -35,6 +39,8 @@ __all__ = [
     "NbmemkitError",
     "NbmemkitWarning",
     "Recording",
+    "Report",
+    "check",
     "load",
     "mark",
     "open_dataset",

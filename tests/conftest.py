@@ -3,7 +3,14 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["support.kernels", "support.clusters", "support.datasets", "support.lab"]
+pytest_plugins = [
+    "support.kernels",
+    "support.clusters",
+    "support.datasets",
+    "support.lab",
+    "support.slurm",
+    "support.gateway",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

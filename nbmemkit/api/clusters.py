@@ -1,13 +1,19 @@
-"""`plan_cluster` and `start_cluster`."""
+"""`plan_cluster`, `start_cluster`, and the check of a client."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..clusters import environment, sizing
+from ..clusters import starting, verification
 from ..clusters.plan import ClusterPlan
-from ..model.errors import unknown
-from ..model.units import count, format_size, parse_count, parse_size
-from ..probes.limits import core_limit, memory_limit
+from ..clusters.planning import make_plan
+from ..clusters.survey import survey
+from ..model.errors import InputError, NbmemkitWarning
+from ..model.units import parse_seconds
+from . import frontend
+from .report import Report
+
+_TIMEOUT = 600.0
 
 
 def plan_cluster(
@@ -17,32 +23,76 @@ def plan_cluster(
     threads: int | None = None,
     memory: int | str | None = None,
     env: Mapping[str, object] | None = None,
+    adapt: tuple[int, int] | None = None,
+    allocator: str | None = None,
+    workers_per_job: int = 1,
     **backend: Any,
 ) -> ClusterPlan:
-    """Decide everything about a cluster, and start nothing."""
-    if kind != "local":
-        raise unknown("kind of cluster", kind, ["local"])
-    limit, cores = memory_limit(), core_limit().amount
-    size = sizing.size_locally(
-        None if workers is None else parse_count(workers, "workers"),
-        None if threads is None else parse_count(threads, "threads"),
-        None if memory is None else parse_size(memory, "memory"),
-        limit,
-        cores,
-    )
-    full = {**environment.SINGLE_THREADED, **environment.KEEP_READABLE, **environment.checked_env(env)}
-    finding = sizing.overcommitted(size, limit)
-    note = f"The limits here are {format_size(limit.amount)} ({limit.origin}) and {count(cores, 'core')}."
-    return ClusterPlan(kind, *size, full, backend, (finding,) if finding else (), (note,))
+    """Decide everything about a cluster, and start nothing.
+
+    Args:
+        kind: local, slurm, pbs, sge, lsf, htcondor or gateway.
+        workers: How many. A local cluster by default fills the limits in force, less room for the kernel.
+        threads: Per worker.
+        memory: Per worker. A batch job asks for somewhat more, so that Dask acts before the batch system.
+        env: Variables that each worker starts with. They win over ours and the site's.
+        adapt: (minimum, maximum) workers, in place of a fixed number.
+        allocator: balanced (the default), lean or dask.
+        workers_per_job: For batch systems.
+        **backend: For the back end's own class, such as `queue=`, `walltime=` or `address=`.
+    """
+    return make_plan(kind, workers, threads, memory, env, adapt, allocator, workers_per_job, backend)
 
 
 def start_cluster(
     kind: ClusterPlan | str = "local", *, timeout: float | str | None = None, **request: Any
 ) -> Any:
-    """Start a cluster from a plan or from `plan_cluster`'s arguments."""
-    from ..clusters.starting import start
-    from . import frontend
+    """Start a cluster from a plan, or from `plan_cluster`'s arguments, and return its `distributed.Client`.
 
-    plan = kind if isinstance(kind, ClusterPlan) else plan_cluster(kind, **request)
+    It waits up to `timeout` (10 minutes) for the workers, reads their settings back, and warns of any that
+    are not in effect. Closing the client closes the cluster.
+    """
+    plan = request.pop("plan", kind)
+    if not isinstance(plan, ClusterPlan):
+        plan = plan_cluster(plan, **request)
+    elif request:
+        raise InputError(f"A plan is already decided; give {', '.join(request)} to plan_cluster.")
     with frontend.current.progress() as progress:
-        return start(plan, 120 if timeout is None else float(timeout), progress)
+        client, report = start_and_check(plan, timeout, progress)
+    for finding in report.findings:
+        if finding.severity != "info" or finding.code == "job-pending":
+            warnings.warn(f"{finding.summary} Fix: {finding.fix}", NbmemkitWarning, stacklevel=2)
+    return client
+
+
+def start_and_check(
+    plan: ClusterPlan, timeout: float | str | None, progress: Callable[[str], None], running: Any = None
+) -> tuple[Any, Report]:
+    """A `running` client of ours is reused if it has this plan, and closed if it has another."""
+    seconds = _TIMEOUT if timeout is None else parse_seconds(timeout, "timeout")
+    if is_ours(running) and running._plan == plan:
+        starting.scale(running, seconds, progress)
+        return running, check_client(running)
+    if isinstance(running, starting.PlannedClient):
+        running.close()
+    client = starting.start(plan, seconds, progress)
+    try:
+        return client, check_client(client)
+    except BaseException:  # an interrupt: nobody would hold the client to close it
+        client.close()
+        raise
+
+
+def is_ours(client: object) -> bool:
+    return isinstance(client, starting.PlannedClient) and client.status == "running"
+
+
+def check_client(client: Any) -> Report:
+    if client.status != "running" or client.asynchronous:
+        raise InputError("Only a running client that is not asynchronous can be checked.")
+    answers = survey(client, verification.requested_env(client))
+    plan = getattr(client, "_plan", None)
+    findings = verification.verify(client, answers)
+    seen = {finding.code for finding in findings}
+    planned = [finding for finding in plan.findings if finding.code not in seen] if plan else []
+    return Report([*(plan._summary() if plan else ()), *answers.blocks()], planned + findings)

@@ -12,9 +12,14 @@ def capacity_of(client: Any) -> Capacity:
     if client is None:
         return here
     workers = list(client.scheduler_info(n_workers=-1).get("workers", {}).values())
-    plan = getattr(client, "_plan", None)
+    plan: Any = getattr(client, "_plan", None)
     if not workers:
-        return Capacity(plan.memory, plan.threads, max(plan.workers, 1), True) if plan else here
+        planned = plan and plan.memory
+        return (
+            Capacity(plan.memory, plan.threads or 1, plan._request.most_workers or 1, True)
+            if planned
+            else here
+        )
     sizes = [
         (worker["memory_limit"] or here.memory // len(workers), worker["nthreads"]) for worker in workers
     ]

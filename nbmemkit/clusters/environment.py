@@ -1,14 +1,22 @@
 """The variables that a worker starts with."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from ..model.errors import InputError
+from ..model.errors import InputError, closest
+from ..model.findings import Finding
 
-# One thread each, as in Dask's own defaults: Dask runs the tasks in parallel.
-SINGLE_THREADED = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-# setproctitle, which Dask uses if it is there, would wipe the start-up environment that we read back.
-KEEP_READABLE = {"SPT_NOENV": "1"}
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+DEFAULTS = {
+    **dict.fromkeys(THREAD_VARIABLES, "1"),  # as in Dask: it runs the tasks in parallel itself
+    "SPT_NOENV": "1",  # or setproctitle, which Dask uses if it can, wipes what we read back
+}
+READ_AT_START = (
+    *THREAD_VARIABLES,
+    *("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_", "MALLOC_MMAP_MAX_", "MALLOC_TOP_PAD_"),
+    *("MALLOC_ARENA_MAX", "MALLOC_ARENA_TEST", "MALLOC_CONF", "GLIBC_TUNABLES", "LD_PRELOAD", "PYTHONMALLOC"),
+)
+_KNOWN = (*READ_AT_START, "GDAL_CACHEMAX", "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "BLOSC_NTHREADS")
 
 
 def checked_env(env: Mapping[str, object] | None) -> dict[str, str]:
@@ -21,5 +29,18 @@ def checked_env(env: Mapping[str, object] | None) -> dict[str, str]:
             raise InputError(f"{name!r} cannot name a variable; did you mean {right}?", (str(name), right))
         if value is None or "\0" in str(value):
             raise InputError(f"The variable {name} cannot hold {value!r}; give it text or a number.")
+        if name in READ_AT_START and name.endswith(("THRESHOLD_", "PAD_")) and not str(value).isdecimal():
+            raise InputError(f"{name}={value} must be a plain number of bytes.", (str(value), "65536"))
         checked[name] = str(value)
     return checked
+
+
+def misspellings(env: Mapping[str, str], names: Iterable[str]) -> Iterator[Finding]:
+    for name in sorted(set(names) - set(_KNOWN)):
+        if right := closest(name, _KNOWN, cutoff=0.92):
+            summary = f"Nothing reads `{name}`; the variable is spelt `{right}`."
+            yield Finding("env-misspelt", "warning", summary, {}, env_fix(right, env[name]))
+
+
+def env_fix(name: str, value: str) -> str:
+    return f"env={{{name!r}: {value!r}}}  # for mk.start_cluster; in %memcluster: --env {name}={value}"

@@ -13,7 +13,8 @@ from ..probes.node import host_name
 from ..record import records
 from ..record.meters import HostMeter
 from ..record.records import Record
-from .protocol import FLUSH_TIMEOUT, NAME, ClockOffset
+from .oversight import Inquests, demand
+from .remote.protocol import FLUSH_TIMEOUT, NAME, ClockOffset
 from .shipping import Shipped
 
 _REMEMBERED = 10_000  # addresses; news of a worker can arrive after it has left
@@ -38,6 +39,7 @@ class Link:
         self._ids: OrderedDict[str, str] = OrderedDict()
         self._inside_kernel: set[str] = set()
         self._coverage: list[int] = []
+        self._inquests = Inquests(client.cluster)
         # Every worker on a host reports its job and node; the sampler already has our own.
         self._host_times = {source[1]["id"]: float("inf") for source in HostMeter(mode).sources()}
 
@@ -66,6 +68,7 @@ class Link:
                     await self._install()
                 ask = getattr(self.client.scheduler, NAME)
                 reply = await ask(client=self.client.id, mode=self._mode, **request)
+                reply["load"].update(demand(self.client.cluster))
                 self._replies.append((self._clock.update(reply["now"], time.monotonic()), reply))
                 if request["start"]:
                     self._coverage = []
@@ -73,8 +76,8 @@ class Link:
                 self._failure = error
 
     async def _install(self) -> None:
-        agent = cloudpickle.dumps(Shipped("clusters.agent", "Agent", (self._kernel, self._mode)))
-        await self.client.run_on_scheduler(Shipped("clusters.relay", "install"), agent, self._kernel)
+        agent = cloudpickle.dumps(Shipped("clusters.remote.agent", "Agent", (self._kernel, self._mode)))
+        await self.client.run_on_scheduler(Shipped("clusters.remote.relay", "install"), agent, self._kernel)
         self._installed = True
 
     def take_failure(self) -> Exception | None:
@@ -86,14 +89,15 @@ class Link:
         while self._replies:
             offset, reply = self._replies.popleft()
             for batch_offset, batch in reply["batches"]:
-                translated = (self._translate(record, offset + batch_offset) for record in batch)
-                found += [record for record in translated if record]
+                for record in batch:
+                    if translated := self._translate(record, offset + batch_offset):
+                        found += [translated, *self._inquests.notice(translated)]
+            now, scheduler = reply["now"] + offset, self._ids.get(self.address, "")
+            found.append(records.sample(now, scheduler, reply["load"]))
             if list(reply["coverage"]) != self._coverage:
                 reporting, workers = self._coverage = list(reply["coverage"])
-                scheduler = self._ids.get(self.address)
-                now = reply["now"] + offset
                 found.append(records.event(now, "coverage", scheduler, reporting=reporting, workers=workers))
-        return found
+        return found + self._inquests.verdicts()
 
     def _translate(self, record: Record, offset: float) -> Record | None:
         if record[0] == "source":
@@ -103,6 +107,8 @@ class Link:
         if address in self._ids:
             if kind == "sample" and address in self._inside_kernel:
                 rest = [{name: value for name, value in rest[0].items() if name not in ("rss", "unmanaged")}]
+                if not rest[0]:
+                    return None
         elif kind == "sample" and when >= self._host_times.get(address, when + 1) + HostMeter.PERIOD / 2:
             self._host_times[address] = when
         else:

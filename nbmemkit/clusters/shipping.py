@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 # In order of import. They use relative imports, the standard library, psutil and distributed only.
 _MODULES = (
     "probes.files",
@@ -14,12 +16,15 @@ _MODULES = (
     "probes.node",
     "probes.limits",
     "probes.mounts",
+    "probes.allocator",
     "record.records",
     "record.meters",
-    "clusters.protocol",
-    "clusters.agent",
-    "clusters.relay",
-    "clusters.readback",
+    "clusters.remote.protocol",
+    "clusters.remote.agent",
+    "clusters.remote.relay",
+    "clusters.remote.readback",
+    "clusters.remote.trimming",
+    "clusters.remote.tuning",
 )
 
 
@@ -41,7 +46,7 @@ class Shipped:
             for relative, source in sources.items():
                 if (full := f"{package}.{relative}") not in sys.modules:
                     parent = full.rpartition(".")[0]
-                    for folder in (package, parent):
+                    for folder in (package, parent.rpartition(".")[0], parent):
                         sys.modules.setdefault(folder, types.ModuleType(folder)).__path__ = []
                     loaded = types.ModuleType(full)
                     loaded.__package__ = parent
@@ -58,3 +63,9 @@ def _package() -> tuple[str, dict[str, str]]:
     root = Path(__file__).parent.parent
     sources = {name: (root / f"{name.replace('.', '/')}.py").read_text("utf-8") for name in _MODULES}
     return "_nbmemkit_" + hashlib.sha256(repr(sources).encode()).hexdigest()[:12], sources
+
+
+def register(client: Any, where: str, name: str, plugin: Shipped) -> None:
+    """Add a plugin to every "worker" or "nanny", those to come too. `register_plugin` wants a real one."""
+    request = getattr(client.scheduler, f"register_{where}_plugin")
+    client.sync(request, plugin=cloudpickle.dumps(plugin), name=name, idempotent=True)

@@ -9,8 +9,13 @@ from distributed import Client
 
 from ..model.errors import ClusterError
 from ..model.units import format_seconds
-from . import local
+from . import jobs
+from .allocators import ALLOCATORS
 from .plan import ClusterPlan
+from .planning import backend_of
+from .shipping import Shipped, register
+
+_JOBS_ASKED = 3  # the rest fare alike, and a busy queue resents being asked
 
 
 class PlannedClient(Client):
@@ -29,19 +34,61 @@ class PlannedClient(Client):
 
 def start(plan: ClusterPlan, timeout: float, progress: Callable[[str], None]) -> Any:
     with ExitStack() as undo:
-        cluster = local.create(plan)
+        cluster = backend_of(plan.kind).create(plan)
         undo.callback(cluster.close)
-        client: Any = PlannedClient(cluster)  # type: ignore[no-untyped-call]
+        client: Any = PlannedClient(cluster, security=cluster.security)  # type: ignore[no-untyped-call]
         client._plan = plan
         undo.callback(client.close)
-        cluster.scale(plan.workers)
-        started = time.monotonic()
-        while (connected := len(client.nthreads())) < plan.workers:
-            waited = time.monotonic() - started
-            state = f"{connected} of {plan.workers} workers have connected after {format_seconds(waited)}"
-            if waited > timeout:
-                raise ClusterError(f"{state}; allow more with timeout=.")
-            progress(state)
-            time.sleep(0.1)
+        _equip(client, plan)
+        scale(client, timeout, progress)
         undo.pop_all()
     return client
+
+
+def _equip(client: Any, plan: ClusterPlan) -> None:
+    tuning = "clusters.remote.tuning"
+    client.run_on_scheduler(Shipped(tuning, "prepare_scheduler"))
+    if ALLOCATORS[plan._request.allocator].trims:
+        register(client, "worker", "nbmemkit-trimmer", Shipped("clusters.remote.trimming", "Trimmer", ()))
+    if plan.kind == "gateway":
+        settings = dict(plan.env), plan.threads, plan.memory
+        register(client, "nanny", "nbmemkit-settings", Shipped(tuning, "WorkerSettings", settings))
+
+
+def scale(client: Any, timeout: float, progress: Callable[[str], None]) -> None:
+    """Ask for the planned workers and wait for them. At the time limit, some will do but none will not."""
+    plan = client._plan
+    if plan.adapt:
+        options: dict[str, Any] = {} if plan.kind == "gateway" else {"interval": "500ms", "wait_count": 10}
+        client.cluster.adapt(minimum=plan.adapt[0], maximum=plan.adapt[1], **options)
+    else:
+        client.cluster.scale(plan.workers)
+    started, next_look, reason = time.monotonic(), 0.0, ""
+    while (connected := len(client.nthreads())) < plan.workers:
+        waited = time.monotonic() - started
+        if waited >= next_look:
+            next_look = waited + min(0.5 + waited / 10, 15)
+            reason = _look_at_jobs(client)
+        state = f"{connected} of {plan.workers} workers have connected after {format_seconds(waited)}{reason}"
+        if waited > timeout:
+            if connected:
+                return
+            raise ClusterError(f"{state}. Allow longer with timeout=, or use adapt=(0, N) and do not wait.")
+        progress(state)
+        time.sleep(0.1)
+
+
+def _look_at_jobs(client: Any) -> str:
+    """Why the missing workers are missing. Raises if they will never come."""
+    for worker in list(getattr(client.cluster, "workers", {}).values()):
+        if failure := getattr(worker, "failure", None):
+            raise ClusterError(f"A worker did not start: {failure}")
+    reasons = set()
+    for job in jobs.without_workers(client)[:_JOBS_ASKED]:
+        state = job.state()
+        if state.phase in ("ended", "stuck"):
+            raise ClusterError(jobs.describe_failure(job, state))
+        reasons.add(
+            f"{state.phase}: {state.reason}" if state.phase == "pending" and state.reason else state.phase
+        )
+    return f" (jobs {'; '.join(sorted(reasons))})" if reasons else ""

@@ -22,6 +22,7 @@ class Group:
     memory: int | None
     threads: int
     blas_threads: int | None
+    in_batch_job: bool
     job_limit: int
     job_limit_origin: str
     spill_folder: str
@@ -50,6 +51,10 @@ class Survey:
                 ),
                 Table(("variable", "at start-up", ""), list(self._rows(group))),
             ]
+            if not group.glibc:
+                blocks.append(
+                    Line("They do not use glibc, so the MALLOC_ variables and trimming do not apply.")
+                )
         return blocks
 
     def _rows(self, group: Group) -> Any:
@@ -82,8 +87,8 @@ def survey(client: Any, requested: Mapping[str, str]) -> Survey:
 
 
 async def _ask(client: Any, addresses: list[str], names: list[str]) -> list[dict[str, Any]]:
-    """One at a time in the asking, so that a worker that hangs costs only its own answer."""
-    question = Shipped("clusters.readback", "read_back")
+    """Each worker is asked by itself, so that one that hangs costs only its own answer."""
+    question = Shipped("clusters.remote.readback", "read_back")
     asked = (asyncio.wait_for(client.run(question, names, workers=[one]), _PATIENCE) for one in addresses)
     replies = await asyncio.gather(*asked, return_exceptions=True)
     return [answer for reply in replies if isinstance(reply, dict) for answer in reply.values()]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ..model.findings import Finding
 from ..model.timeline import Timeline
-from ..model.units import format_size, size_argument
+from ..model.units import format_size
+from .fixes import more_memory
 
 NEAR = {"worker": 0.8, "main": 0.9}  # Dask pauses a worker at 80% of its limit
 

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 
 from ..model.findings import Finding
 from ..model.timeline import Timeline
-from . import pressure
+from . import pressure, workers
 
 RULES: list[Callable[[Timeline], Iterable[Finding]]] = [
+    workers.worker_deaths,
+    workers.not_scaling,
     pressure.near_limit,
 ]
 

@@ -5,9 +5,10 @@ from typing import Any
 from . import notebook
 from .cluster_magic import ClusterMagics
 from .open_magic import OpenMagics
+from .report_magics import ReportMagics
 from .watch_magic import WatchMagics
 
-_MAGICS: list[Any] = [WatchMagics, ClusterMagics, OpenMagics]
+_MAGICS: list[Any] = [WatchMagics, ClusterMagics, OpenMagics, ReportMagics]
 
 
 def load(shell: Any) -> None:

@@ -18,6 +18,7 @@ _SIZE = rf"{_WORD}(?:\s+[kKmMgGtT]i?[bB]\b)?"  # also "2 GB", unquoted
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, name: str, description: str, usage: str) -> None:
+        self.renamed: dict[str, str] = {}  # other tools' options, and ours for the same
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(
             name, usage, description, add_help=False, allow_abbrev=False, formatter_class=formatter
@@ -30,6 +31,8 @@ class Parser(argparse.ArgumentParser):
         words = split(line)
         for word in words:
             flag = word.partition("=")[0]
+            if ours := self.renamed.get(flag):
+                raise InputError(f"{flag} is called {ours} here.", (flag, ours))
             if re.match(r"--?[a-zA-Z]", flag) and flag not in self._option_string_actions:
                 raise unknown("option", flag, self._option_string_actions)
         return self.parse_intermixed_args(words)

@@ -49,14 +49,14 @@ class HostMeter:
         self._host = host = host_name()
         self._cgroup = None if mode == "psutil" else find_cgroup(f"/proc/{pid}/cgroup")
         self._node_id = f"{host}:node"
-        self._job_id = f"{host}:{self._cgroup.folder.rpartition('/')[2] if self._cgroup else ''}:job"
+        self.job_id = f"{host}:{self._cgroup.folder.rpartition('/')[2] if self._cgroup else ''}:job"
         self._due = 0.0
 
     def sources(self) -> list[Record]:
         host, total = self._host, read_node(self._mode)["total"]
         found = [records.source(self._node_id, "node", f"node {host}", host=host, limit=total)]
         if job := self._cgroup:
-            found.append(records.source(self._job_id, "job", f"job on {host}", host=host, limit=job.limit))
+            found.append(records.source(self.job_id, "job", f"job on {host}", host=host, limit=job.limit))
         return found
 
     def read(self, now: float, *, force: bool = False) -> list[Record]:
@@ -67,5 +67,5 @@ class HostMeter:
         del node["total"]
         found = [records.sample(now, self._node_id, node)]
         if self._cgroup:
-            found.append(records.sample(now, self._job_id, self._cgroup.read()))
+            found.append(records.sample(now, self.job_id, self._cgroup.read()))
         return found

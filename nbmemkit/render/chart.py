@@ -79,6 +79,7 @@ class Chart:
     notes: Sequence[str] = ()
     title: str = ""
     live: bool = False
+    counts: Sequence[Curve] = ()  # in a strip of their own, below
 
     @property
     def top(self) -> int:
@@ -92,7 +93,7 @@ class Chart:
 
     @property
     def height(self) -> int:
-        return self.bottom + 24
+        return self.bottom + 24 + (46 if self.counts else 0)
 
     def across(self, time: float) -> float:
         return LEFT + PLOT_WIDTH * self.x.fraction(time)

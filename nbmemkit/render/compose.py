@@ -46,6 +46,7 @@ def compose(timeline: Timeline, findings: Sequence[Finding] = (), *, live: bool 
         notes + overlays.coverage(timeline),
         timeline.header.label or "",
         live,
+        overlays.worker_counts(timeline),
     )
 
 

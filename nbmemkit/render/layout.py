@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from .chart import LEFT, LEGEND_LEFT, ORANGE, PLOT_WIDTH, RED, ROW, WIDTH, Chart, Stroke, Symbol, fit
+from .chart import LEFT, LEGEND_LEFT, ORANGE, PLOT_WIDTH, RED, ROW, WIDTH, Chart, Curve, Stroke, Symbol, fit
 
 Pixel = tuple[float, float]
 
+_LABEL_X, _LAST_X, _PEAK_X = LEGEND_LEFT + 23, WIDTH - 62, WIDTH - 2
 _SYMBOLS: dict[Symbol, Sequence[Pixel]] = {
     "up": ((-4.5, 3.5), (0, -4.5), (4.5, 3.5)),
     "down": ((-4.5, -3.5), (0, 4.5), (4.5, -3.5)),
@@ -50,6 +51,7 @@ def decorations(chart: Chart) -> Iterator[Shape]:
             yield _symbol(marker.symbol, marker.colour, chart.across(time), chart.down(value))
     yield from _flags(chart)
     yield from _legend(chart)
+    yield from _counts(chart)
 
 
 def _box(left: float, top: float, right: float, bottom: float) -> list[Pixel]:
@@ -102,26 +104,42 @@ def _flags(chart: Chart) -> Iterator[Shape]:
 
 
 def _legend(chart: Chart) -> Iterator[Shape]:
-    label_x, last_x, peak_x = LEGEND_LEFT + 23, WIDTH - 62, WIDTH - 2
     rows = iter(range(chart.top + 9, chart.height + ROW, ROW))
     y = next(rows)
-    yield Text(last_x, y, "now" if chart.live else "end", "end", bold=True)
-    yield Text(peak_x, y, "peak", "end", bold=True)
+    yield Text(_LAST_X, y, "now" if chart.live else "end", "end", bold=True)
+    yield Text(_PEAK_X, y, "peak", "end", bold=True)
     for curve, y in zip(chart.curves, rows, strict=False):
-        yield Path([(LEGEND_LEFT, y - 4), (LEGEND_LEFT + 18, y - 4)], curve.colour, 2.5, 1, curve.stroke)
-        yield Text(label_x, y, _keep_end(curve.label, 16))
-        yield Text(last_x, y, curve.last, "end")
-        yield Text(peak_x, y, curve.peak, "end")
+        yield from _legend_row(curve, y)
     if chart.band:
         y = next(rows)
         yield Path(_box(LEGEND_LEFT, y - 9, LEGEND_LEFT + 18, y + 1), ORANGE, opacity=0.25)
-        yield Text(label_x, y, chart.band.label)
-        yield Text(peak_x, y, chart.band.peak, "end")
+        yield Text(_LABEL_X, y, chart.band.label)
+        yield Text(_PEAK_X, y, chart.band.peak, "end")
     for marker, y in zip(chart.markers, rows, strict=False):
         yield _symbol(marker.symbol, marker.colour, LEGEND_LEFT + 9, y - 4)
-        yield Text(label_x, y, marker.label)
+        yield Text(_LABEL_X, y, marker.label)
     for note, y in zip(chart.notes, rows, strict=False):
         yield Text(LEGEND_LEFT, y, note)
+
+
+def _counts(chart: Chart) -> Iterator[Shape]:
+    if not chart.counts:
+        return
+    base, most = chart.height - 6, max(1, *(value for curve in chart.counts for _, value in curve.pieces[0]))
+    yield Path([(LEFT, base), (LEFT + PLOT_WIDTH, base)], None, 1, 0.3)
+    yield Text(LEFT - 6, base + 3, "0", "end")
+    yield Text(LEFT - 6, base - 29, f"{most:,}", "end")
+    for curve, y in zip(chart.counts, (base - 3, base - 3 - ROW), strict=True):
+        points = [(chart.across(time), base - 33 * value / most) for time, value in curve.pieces[0]]
+        yield Path(points, curve.colour, 1.8, 1, curve.stroke)
+        yield from _legend_row(curve, y, room=20)
+
+
+def _legend_row(curve: Curve, y: float, room: int = 16) -> Iterator[Shape]:
+    yield Path([(LEGEND_LEFT, y - 4), (LEGEND_LEFT + 18, y - 4)], curve.colour, 2.5, 1, curve.stroke)
+    yield Text(_LABEL_X, y, _keep_end(curve.label, room))
+    yield Text(_LAST_X, y, curve.last, "end")
+    yield Text(_PEAK_X, y, curve.peak, "end")
 
 
 def _keep_end(label: str, room: int) -> str:

@@ -1,12 +1,14 @@
 """What a chart shows of events: spans above the plot, markers on the curves, and flags for findings."""
 
+import itertools
 from collections.abc import Sequence
 
+from ..model.deaths import deaths
 from ..model.findings import Finding
-from ..model.series import Point
+from ..model.series import Point, Series, thin
 from ..model.timeline import Event, Timeline
 from .axes import Axis
-from .chart import GREY, ORANGE, PLOT_WIDTH, RED, Marker, Span, Symbol
+from .chart import GREEN, GREY, ORANGE, PLOT_WIDTH, RED, Curve, Marker, Span, Stroke, Symbol
 
 _MARK_LANES = 3
 _MOST_SPANS = 24
@@ -67,9 +69,10 @@ def _statements(timeline: Timeline) -> list[Span]:
 
 def markers(timeline: Timeline) -> list[Marker]:
     points: dict[str, list[Point]] = {}
+    died = {event.source for event in deaths(timeline)}
     for event in timeline.events(*_MARKERS):
         if series := timeline.series.get(event.source or "", {}).get("rss"):
-            kind = "died" if event.details.get("expected") is False else event.kind
+            kind = "died" if event.kind == "worker-left" and event.source in died else event.kind
             points.setdefault(kind, []).append((event.time, series.at(event.time)))
     return [
         Marker(label + (f" ×{len(points[kind])}" if len(points[kind]) > 1 else ""), symbol, colour, shown)
@@ -88,3 +91,40 @@ def coverage(timeline: Timeline) -> list[str]:
     latest = {event.source: event.details for event in timeline.events("coverage")}.values()
     reporting, workers = (sum(details[name] for details in latest) for name in ("reporting", "workers"))
     return [f"{reporting:,} of {workers:,} reporting"] if reporting < workers or workers > 8 else []
+
+
+def worker_counts(timeline: Timeline) -> list[Curve]:
+    """Workers requested and connected, for a cluster that adapts or is still waiting for some."""
+    for scheduler in timeline.with_role("scheduler"):
+        requested, connected = timeline.metric(scheduler, "requested"), timeline.metric(scheduler, "workers")
+        if not (requested and connected):
+            continue
+        if timeline.metric(scheduler, "maximum") or requested.peak > min(connected.first, connected.last):
+            rows: list[tuple[str, str, Stroke, Series]] = [
+                ("connected", GREEN, "solid", connected),
+                ("requested", GREY, "dashed", requested),
+            ]
+            return [
+                Curve(
+                    f"workers {label}",
+                    colour,
+                    [_steps(series, timeline.duration)],
+                    str(series.last),
+                    str(series.peak),
+                    stroke,
+                )
+                for label, colour, stroke, series in rows
+            ]
+    return []
+
+
+def _steps(series: Series, until: float) -> list[Point]:
+    points = series.outline()
+    changes = [points[0], *(later for earlier, later in itertools.pairwise(points) if later[1] != earlier[1])]
+    changes = thin(changes, 40, until) if len(changes) > 80 else changes
+    ends = [*(time for time, _ in changes[1:]), points[-1][0]]
+    return [
+        point
+        for (time, value), end in zip(changes, ends, strict=True)
+        for point in ((time, value), (end, value))
+    ]

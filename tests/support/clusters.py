@@ -1,5 +1,7 @@
 """Real local clusters, on loopback."""
 
+import os
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -31,3 +33,27 @@ def start_local(**request):
 def client():
     with start_local(workers=2) as started:
         yield started
+
+
+def long_tasks(client, number, stop_file, prefix="shape"):
+    """Tasks with unrelated keys that run until the file exists."""
+
+    def work():
+        while not os.path.exists(stop_file):
+            time.sleep(0.05)
+
+    return [client.submit(work, key=f"{prefix}_{index}") for index in range(number)]
+
+
+def hog(mebibytes):
+    """A task that takes memory gradually, and holds it for a while."""
+
+    def greedy():
+        held = []
+        for _ in range(mebibytes // 20):
+            held.append(b"1" * 20 * 2**20)
+            time.sleep(0.02)
+        time.sleep(3)
+        return len(held)
+
+    return greedy

@@ -40,3 +40,8 @@ def start_up_value(name):
     with open("/proc/self/environ") as file:
         entries = dict(entry.split("=", 1) for entry in file.read().split("\0") if "=" in entry)
     return entries.get(name)
+
+
+def fragment(size, total=400 * 2**20):
+    """Fill `total` with buffers of `size`, and free all but one in fifty."""
+    return [b"1" * size for _ in range(total // size)][::50]

@@ -1,6 +1,6 @@
 """Runs on the scheduler: gives the agents their orders and keeps their reports for each watching client.
 
-It also measures the scheduler, and turns the comings and goings of workers into events. See shipping.py.
+It also measures the scheduler, and turns the comings and goings of workers into events.
 """
 
 import asyncio
@@ -12,11 +12,11 @@ from typing import Any
 
 from distributed import SchedulerPlugin
 
-from ..probes.node import host_name
-from ..record import records
-from ..record.meters import ProcessMeter
-from ..record.records import Record
-from .protocol import FLUSH_TIMEOUT, NAME, ClockOffset, report_period
+from ...probes.node import host_name
+from ...record import records
+from ...record.meters import ProcessMeter
+from ...record.records import Record
+from .protocol import FLUSH_TIMEOUT, NAME, ClockOffset, gateway_service, report_period
 
 _BACKLOG = 20_000  # batches kept for a client that has stopped asking
 _STATUS_EVENTS = {("running", "paused"): "worker-paused", ("paused", "running"): "worker-resumed"}
@@ -55,6 +55,8 @@ class Relay(SchedulerPlugin):
         self._unflushed: set[str] = set()
         self._news = asyncio.Event()
         self._flushes = 0
+        self._departed, self._await_nanny_until = "", 0.0
+        self._over_limit: deque[str] = deque(maxlen=100)
         self._mode = "exact"
         self._ordered: tuple[float | None, float] = None, 0.0
         self._meter: ProcessMeter | None = None
@@ -94,7 +96,20 @@ class Relay(SchedulerPlugin):
         batches = [watcher.backlog.popleft() for _ in range(len(watcher.backlog))]
         self._news.set()
         coverage = len(self._reporters) - missing, len(self._scheduler.workers)
-        return {"now": time.monotonic(), "batches": batches, "coverage": coverage}
+        return {"now": time.monotonic(), "batches": batches, "coverage": coverage, "load": self._load()}
+
+    def _load(self) -> dict[str, int]:
+        scheduler = self._scheduler
+        surplus = sum(
+            max(len(worker.processing) - worker.nthreads, 0) for worker in scheduler.workers.values()
+        )
+        waiting = len(scheduler.queued) + len(scheduler.unrunnable) + surplus
+        load = {"tasks": len(scheduler.tasks), "waiting": waiting, "workers": len(scheduler.workers)}
+        if gateway := gateway_service(scheduler):
+            load["requested"] = gateway.count
+            if gateway.adapt_task:
+                load["maximum"] = int(min(gateway.maximum or 10**6, 10**6))
+        return load
 
     async def _flush(self) -> int:
         """Have every agent report now. Returns how many did not in time."""
@@ -102,6 +117,10 @@ class Relay(SchedulerPlugin):
         self._unflushed = set(self._reporters)
         self._send(self._reporters, flush=self._flushes)
         await self._until(lambda: not self._unflushed, FLUSH_TIMEOUT)
+        # A nanny's word on a kill can come after the worker's removal, and after the cell's KilledWorker.
+        await self._until(
+            lambda: self._departed in self._over_limit, self._await_nanny_until - time.monotonic()
+        )
         self._measure()
         return len(self._unflushed)
 
@@ -151,9 +170,7 @@ class Relay(SchedulerPlugin):
         if self._meter is None:
             mode = "sampled" if self._in_kernel and self._mode == "exact" else self._mode
             self._meter = ProcessMeter(scheduler.address, os.getpid(), mode)
-        samples = self._meter.read(time.monotonic())
-        samples[-1][3].update(tasks=len(scheduler.tasks), workers=len(scheduler.workers))
-        self._publish(samples)
+        self._publish(self._meter.read(time.monotonic()))
 
     def _source(self) -> Record:
         exact = bool(self._meter and self._meter.exact)
@@ -194,12 +211,25 @@ class Relay(SchedulerPlugin):
             self._take_report(msg)
         elif topic == "worker-restart-memory":
             self._event("worker-over-limit", msg["worker"], rss=msg["rss"])
+            self._over_limit.append(msg["worker"])
+            self._news.set()
+        elif topic == "all" and isinstance(msg, dict) and msg.get("action") == "restart-workers":
+            for address in msg["workers"]:  # this comes only after they have left
+                self._event("worker-dismissed", address)
         elif topic in self._reporters and isinstance(msg, dict):
-            if msg.get("action") == "remove-worker":
-                tasks = _prefixes(self._scheduler, msg["processing-tasks"])
-                self._event("worker-left", topic, expected=bool(msg.get("expected")), tasks=tasks)
-            elif kind := _STATUS_EVENTS.get((msg.get("prev-status", ""), msg.get("status", ""))):
-                self._event(kind, topic)
+            self._take_news(topic, msg)
+
+    def _take_news(self, address: str, news: dict[str, Any]) -> None:
+        if news.get("action") == "remove-worker":
+            expected = bool(news.get("expected")) or self._scheduler.status.name != "running"
+            tasks = _prefixes(self._scheduler, news["processing-tasks"])
+            self._event("worker-left", address, expected=expected, tasks=tasks)
+            if tasks and not expected:
+                self._departed, self._await_nanny_until = address, time.monotonic() + 0.5
+        elif news.get("action") == "close-worker":
+            self._event("worker-dismissed", address)
+        elif kind := _STATUS_EVENTS.get((news.get("prev-status", ""), news.get("status", ""))):
+            self._event(kind, address)
 
     def add_worker(self, scheduler: Any, worker: str) -> None:
         nanny = scheduler.workers[worker].nanny

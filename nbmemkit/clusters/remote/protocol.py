@@ -7,6 +7,8 @@ A report is {"worker", "now", "records"}, with "sources" when these are new or c
 in answer to a flush. An order is {"interval", "period", "mode", "flush"}.
 """
 
+from typing import Any
+
 NAME = "nbmemkit-1"  # of the plugins, the topic and the handlers; the digit is the protocol's version
 FLUSH_TIMEOUT = 2.0  # the longest that a slow worker holds up the end of a recording
 SHORTEST_PERIOD = 0.25
@@ -30,3 +32,9 @@ class ClockOffset:
         self._offset = min(self._offset + self._DRIFT * (ours - self._updated), ours - theirs)
         self._updated = ours
         return self._offset
+
+
+def gateway_service(scheduler: Any) -> Any:
+    """The part of a Gateway scheduler that scales its cluster, or None on any other scheduler."""
+    services = (getattr(plugin, "service", None) for plugin in scheduler.plugins.values())
+    return next((service for service in services if hasattr(service, "adapt_task")), None)

@@ -1,14 +1,14 @@
-"""Runs on a worker and says how it was really started. See shipping.py."""
+"""Runs on a worker and says how it was really started."""
 
 import os
-import platform
 import re
 from typing import Any
 
-from ..probes.files import read_text
-from ..probes.limits import memory_limit
-from ..probes.mounts import filesystem_type
-from ..probes.node import host_name
+from ...probes.allocator import is_glibc
+from ...probes.files import read_text
+from ...probes.limits import memory_limit
+from ...probes.mounts import filesystem_type
+from ...probes.node import host_name
 
 # Nothing else leaves the worker: an environment holds secrets.
 _ABOUT_MEMORY = re.compile(r"MAL+OC|TRIM|THRE|GLIBC|LD_PRELOAD|GDAL_CACHE", re.IGNORECASE)
@@ -32,11 +32,12 @@ def read_back(names: list[str], dask_worker: Any) -> dict[str, Any]:
         "threads": dask_worker.state.nthreads,
         "blas_threads": _blas_threads(),
         "job": f"{host_name()} {job}",
+        "in_batch_job": bool(job),
         "job_limit": limit.amount,
         "job_limit_origin": limit.origin,
         "spill_folder": os.path.dirname(os.path.dirname(dask_worker.local_directory)),
         "spill_filesystem": filesystem_type(dask_worker.local_directory),
-        "glibc": platform.libc_ver()[0] == "glibc",
+        "glibc": is_glibc(),
     }
 
 

@@ -1,4 +1,4 @@
-"""Runs on each worker: measures it while someone watches, and reports to the relay. See shipping.py."""
+"""Runs on each worker: measures it while someone watches, and reports to the relay."""
 
 import os
 import threading
@@ -7,10 +7,10 @@ from typing import Any
 
 from distributed import WorkerPlugin
 
-from ..probes.node import host_name
-from ..record import records
-from ..record.meters import HostMeter, ProcessMeter
-from ..record.records import Record
+from ...probes.node import host_name
+from ...record import records
+from ...record.meters import HostMeter, ProcessMeter
+from ...record.records import Record
 from .protocol import NAME, SHORTEST_PERIOD
 
 _HANDOVER = 1.0  # how long a sampler that found us as a child may take to give up our high-water mark
@@ -133,7 +133,7 @@ class Agent(WorkerPlugin):
             pid=os.getpid(),
             limit=worker.memory_manager.memory_limit or None,
             exact=self._exact,
-            details={"address": worker.address, "threads": worker.state.nthreads},
+            details={"address": worker.address, "threads": worker.state.nthreads, "job": self._host.job_id},
         )
         return [own, *self._host.sources()]
 

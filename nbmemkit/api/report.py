@@ -1,0 +1,18 @@
+"""`Report`."""
+
+from collections.abc import Sequence
+
+from ..model.findings import Finding
+from ..render.document import Block, Displayable, Findings, Line
+
+
+class Report(Displayable):
+    """What `check`, `why`, `free` or `find_leak` found. It displays itself."""
+
+    def __init__(self, body: Sequence[Block], findings: Sequence[Finding], all_clear: str = "") -> None:
+        self.findings = list(findings)
+        self._body = body
+        self._all_clear = all_clear
+
+    def _blocks(self) -> list[Block]:
+        return [*self._body, Findings(self.findings) if self.findings else Line(self._all_clear)]

@@ -1,0 +1,35 @@
+"""Presets for glibc's allocator on the workers. docs/clusters.md has their measured costs."""
+
+from typing import NamedTuple
+
+from ..model.units import MiB
+
+DEFAULT = "balanced"
+_DASKS_OWN = {"MALLOC_TRIM_THRESHOLD_": "65536"}
+
+
+class Allocator(NamedTuple):
+    env: dict[str, str]
+    trims: bool
+    cost: str
+
+
+ALLOCATORS = {
+    "balanced": Allocator(
+        {
+            "MALLOC_TRIM_THRESHOLD_": str(256 * MiB),
+            "MALLOC_MMAP_THRESHOLD_": str(32 * MiB),  # the most that glibc allows
+            "MALLOC_ARENA_MAX": "1",  # a trim cannot shorten the heap of any arena but the first
+        },
+        True,
+        "reuses freed memory, which saves CPU, and gives it back when a worker is idle or past half its limit",
+    ),
+    "lean": Allocator(
+        _DASKS_OWN, True, "gives large buffers back at once, which costs CPU, and small ones when idle"
+    ),
+    "dask": Allocator(
+        _DASKS_OWN,
+        False,
+        "gives large buffers back at once, which costs CPU, and may keep small ones for good",
+    ),
+}

@@ -1,0 +1,1 @@
+"""One small module for each place where workers can run."""

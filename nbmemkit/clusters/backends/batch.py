@@ -1,0 +1,147 @@
+"""Plans a cluster on any batch system that dask-jobqueue serves."""
+
+import inspect
+import math
+import re
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import Any
+
+from dask.utils import format_bytes, parse_bytes
+
+from ...model.errors import InputError, unknown
+from ...model.findings import Finding
+from ...model.units import GiB, MiB, count, format_size, size_argument
+from ...record import home
+from ..plan import ClusterPlan, Request, call_text, headroom
+from . import tracking
+from .jobqueue import dask_jobqueue
+from .site import merged_options, site_setting
+from .system import Options, System
+
+_SPILL = (
+    'for SPILL in "${scratch}" "$TMPDIR" /tmp /var/tmp .; do case `stat -f -c %T "$SPILL" 2>/dev/null` in '
+    '""|tmpfs|ramfs|nfs*|lustre|gpfs) ;; *) test -w "$SPILL" && break;; esac; done'
+)
+
+
+def system_of(kind: str) -> System:
+    system: System = import_module(f"{__package__}.{kind}").SYSTEM
+    return system
+
+
+def plan(request: Request) -> ClusterPlan:
+    system, per_job = system_of(request.kind), request.workers_per_job
+    options = merged_options(request.kind, request.backend)
+    threads, memory = _size(request)
+    options.update(cores=threads * per_job, processes=per_job, memory=f"{memory * per_job}B")
+    if parse_bytes(format_bytes(memory)) != memory:  # jobqueue passes on only two decimals
+        options["worker_extra_args"] += ["--memory-limit", str(memory)]
+    needed = per_job * memory + headroom(memory, per_job)
+    asked = system.request_memory(options, needed)
+
+    prologue = options["job_script_prologue"]
+    defaults = {
+        k: v for k, v in request.default_env.items() if not re.search(rf"\b{k}=", "\n".join(prologue))
+    }
+    env = {**defaults, **request.env}
+    options["job_script_prologue"] = system.adapt_prologue(
+        [*prologue, *_exports(env), *_spill(system, options)]
+    )
+    _set_paths(options)
+    options = {name: value for name, value in options.items() if value not in ([], {})}
+
+    name = system.cluster_class
+    code = f"from dask_jobqueue import {name}\n\ncluster = {call_text(name, options)}"
+    note = f"Each job asks for {format_size(asked or needed)} for {count(per_job, 'worker')}."
+    workers = math.ceil((1 if request.workers is None else request.workers) / per_job) * per_job
+    findings = tuple(_contradictions(asked, needed, memory, per_job))
+    return ClusterPlan(
+        request, workers, threads, memory, env, options, code, _script(name, options), (note,), findings
+    )
+
+
+def _size(request: Request) -> tuple[int, int]:
+    """Threads and memory per worker: as asked, else the site's share for one process, else modest."""
+    section = request.backend.get("config_name") or request.kind
+    cores, memory, processes = (site_setting(section, name) for name in ("cores", "memory", "processes"))
+    processes = processes or request.workers_per_job
+    share = parse_bytes(memory) // processes if memory else 0
+    default = max(share - headroom(share), share // 2) // MiB * MiB or 4 * GiB
+    return request.threads or max((cores or 1) // processes, 1), request.memory or default
+
+
+def _exports(env: Mapping[str, str]) -> Iterator[str]:
+    for name, value in env.items():
+        if re.search(r"\r|\n\s*#", value):  # some systems read directives from anywhere in a script
+            raise InputError(
+                f"A job script cannot carry {name}: it has a carriage return, or # at a line's start."
+            )
+        yield f"export {name}={shlex.quote(value)}"
+
+
+def _spill(system: System, options: Options) -> list[str]:
+    """The job itself picks the first folder that is on a disk of its node."""
+    if folder := options.get("local_directory"):
+        quoted = re.sub(r'(["`\\])', r"\\\1", str(folder))  # $TMPDIR and its like stay live
+        options["local_directory"] = folder if re.fullmatch(r"[\w$~{}/.-]+", str(folder)) else f'"{quoted}"'
+        return []
+    options["local_directory"] = '"$SPILL"'
+    return [_SPILL.format(scratch=system.scratch_variable)]
+
+
+def _set_paths(options: Options) -> None:
+    if "python" not in options and shlex.quote(sys.executable) != sys.executable:
+        options["python"] = shlex.quote(sys.executable)
+    logs = str(home.folder().absolute() / "logs")
+    if shlex.quote(logs) == logs:
+        options.setdefault("log_directory", logs)
+
+
+def _script(cluster_class: str, options: Options) -> str:
+    cluster = getattr(dask_jobqueue, cluster_class)
+    for_cluster = inspect.signature(dask_jobqueue.JobQueueCluster).parameters.keys() - {
+        "interface",
+        "config_name",
+    }
+    for_job = {
+        name
+        for kind in (cluster.job_cls, dask_jobqueue.core.Job)
+        for name in inspect.signature(kind).parameters
+    }
+    for name in options.keys() - for_cluster - for_job:
+        raise unknown(f"{cluster_class} option", name, sorted(for_job - {"base_class_kwargs"}))
+    for name in options.keys() & {"dashboard_address", "host"}:
+        raise InputError(f"Give {name} as scheduler_options={{{name!r}: {options[name]!r}}}.")
+    arguments = {name: value for name, value in options.items() if name not in for_cluster}
+    try:
+        return str(cluster.job_cls("tcp://SCHEDULER:PORT", name="NAME", **arguments).job_script())
+    except (ValueError, TypeError, KeyError, OSError) as error:
+        raise InputError(f"{cluster_class} cannot make a job of these options: {error}") from error
+
+
+def _contradictions(asked: int | None, needed: int, memory: int, per_job: int) -> Iterator[Finding]:
+    total = memory * per_job
+    if asked is None or (total + needed) / 2 <= asked <= 1.5 * needed + GiB:
+        return
+    consequence = (
+        "the batch system will kill the job before Dask spills or pauses"
+        if asked < needed
+        else "the rest is paid for and never used"
+    )
+    fitting = (asked - headroom(asked // per_job, per_job)) // per_job // MiB * MiB
+    yield Finding(
+        "limit-mismatch",
+        "warning",
+        f"The job's own options ask for {format_size(asked)}, and Dask is told {format_size(total)}: "
+        f"{consequence}. Leave memory out of those options, or make the two agree.",
+        {"job": asked, "workers_total": total, "needed": needed},
+        f'memory="{size_argument(max(fitting, 128 * MiB))}"',
+    )
+
+
+def create(plan: ClusterPlan) -> Any:
+    system = system_of(plan.kind)
+    return tracking.tracked(getattr(dask_jobqueue, system.cluster_class))(**plan._arguments)

@@ -1,0 +1,85 @@
+"""Dask Gateway, where each site names and bounds its own options."""
+
+import importlib.util
+import re
+from typing import Any
+
+from ...model.errors import ClusterError, InputError, unknown
+from ...model.units import GiB, MiB
+from ..plan import ClusterPlan, Request, call_text, headroom
+
+_CONNECTION = ("address", "proxy_address", "public_address", "auth")
+
+
+def plan(request: Request) -> ClusterPlan:
+    """Asks the site nothing: its options are matched when the cluster starts."""
+    env = {**request.default_env, **request.env}
+    connection = {name: value for name, value in request.backend.items() if name in _CONNECTION}
+    options = {name: value for name, value in request.backend.items() if name not in _CONNECTION}
+    usual = {
+        "worker_cores": request.threads,
+        "worker_memory": request.memory and round((request.memory + headroom(request.memory)) / GiB, 2),
+        "environment": env,
+    }
+    arguments = {**connection, **{name: value for name, value in usual.items() if value}, **options}
+    code = (
+        "from dask_gateway import GatewayCluster\n\n"
+        "# Sites differ in these names and units: Gateway().cluster_options() shows yours.\n"
+        f"cluster = {call_text('GatewayCluster', arguments)}"
+    )
+    workers = 1 if request.workers is None else request.workers
+    return ClusterPlan(request, workers, request.threads, request.memory, env, request.backend, code)
+
+
+def create(plan: ClusterPlan) -> Any:
+    if not importlib.util.find_spec("dask_gateway"):
+        raise InputError("A Gateway cluster needs its client library: pip install dask-gateway")
+    from dask_gateway import Gateway, GatewayCluster
+
+    connection = {name: value for name, value in plan._arguments.items() if name in _CONNECTION}
+    try:
+        with Gateway(**connection) as gateway:
+            options = gateway.cluster_options()
+        _fill(options, plan)
+        return GatewayCluster(cluster_options=options, **connection)
+    except InputError:
+        raise
+    except Exception as error:
+        raise ClusterError(f"The Gateway refused: {error}") from error
+
+
+def _fill(options: Any, plan: ClusterPlan) -> None:
+    """What the site has no option for is left to the nanny plugin, as far as that can do it."""
+    given = {name: value for name, value in plan._arguments.items() if name not in _CONNECTION}
+    for name in given.keys() - options.keys():
+        raise unknown("option at this Gateway", name, options)
+    for name, field in options._fields.items():
+        kind = type(field).__name__
+        if kind == "Mapping" and "env" in name.lower():
+            options[name] = {**options[name], **plan.env, **given.get(name, {})}
+        elif name in given:
+            options[name] = given[name]
+        elif (
+            plan.threads
+            and kind in ("Integer", "Float")
+            and re.fullmatch("(worker_)?(cores|cpus?|threads)", name)
+        ):
+            options[name] = plan.threads
+        elif (
+            plan.memory
+            and kind in ("Integer", "Float", "String")
+            and re.fullmatch("(worker_)?mem(ory)?.*", name)
+        ):
+            options[name] = _memory_value(field, plan.memory)
+
+
+def _memory_value(field: Any, memory: int) -> float | str:
+    """The unit is the site's secret; the size of its default gives it away."""
+    wanted, default = memory + headroom(memory), field.get()
+    if isinstance(default, str):
+        return f"{-(-wanted // MiB)}M"
+    unit = GiB if default < 256 else MiB if default < MiB else 1
+    value: float = wanted / unit if isinstance(default, float) else -(-wanted // unit)
+    if field.max is not None and memory / unit <= field.max:
+        value = min(value, field.max)
+    return max(value, field.min or 0)

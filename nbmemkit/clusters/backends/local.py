@@ -1,0 +1,108 @@
+"""A LocalCluster whose workers really start with their environment, and whose notebook does not get it."""
+
+import asyncio
+import inspect
+import os
+import tempfile
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import dask
+from distributed import LocalCluster, Nanny, Worker
+
+from ...model.errors import InputError, closest
+from ...model.units import count, format_size
+from ...probes.allocator import is_glibc
+from ...probes.limits import core_limit, memory_limit
+from ...probes.mounts import IN_MEMORY, filesystem_type
+from .. import sizing
+from ..plan import ClusterPlan, Request, call_text
+
+_spawning = threading.Lock()  # os.environ is shared by all clusters, each on a loop of its own
+
+
+class EnvironmentNanny(Nanny):
+    """glibc reads its settings once, at exec, so they must be in `os.environ` while the worker is spawned.
+
+    Dask's nanny puts its own there for good, where they would beat those of every later cluster.
+    """
+
+    failure: Exception | None = None
+
+    def __init__(self, *args: Any, start_env: Mapping[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.pre_spawn_env.update(start_env)
+        self.env.update(start_env)
+
+    async def instantiate(self) -> Any:
+        while not _spawning.acquire(blocking=False):
+            await asyncio.sleep(0.005)
+        before = {name: os.environ.get(name) for name in self.pre_spawn_env}
+        starting = asyncio.ensure_future(super().instantiate())
+        try:
+            # Only until the process exists: the workers then load their libraries side by side.
+            while not (await asyncio.wait([starting], timeout=0.005))[0] and not self.pid:
+                pass
+        except asyncio.CancelledError:
+            starting.cancel()
+            raise
+        finally:
+            for name, value in before.items():
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value
+            _spawning.release()
+        try:
+            return await starting
+        except Exception as error:
+            self.failure = error  # the cluster would only log it
+            raise
+
+
+def plan(request: Request) -> ClusterPlan:
+    _check_options(request.backend)
+    limit, cores = memory_limit(), core_limit().amount
+    size = sizing.size_locally(request.most_workers, request.threads, request.memory, limit, cores)
+    env = {**request.default_env, **request.env}
+    arguments = {
+        "n_workers": 0,
+        "threads_per_worker": size.threads,
+        "memory_limit": size.memory,
+        "dashboard_address": "127.0.0.1:0",  # any free port: a class may share one host
+        **_spill_folder(),
+        **request.backend,
+    }
+    code = (
+        "import dask\nfrom distributed import LocalCluster\n\n"
+        "# Only for variables that are not in os.environ yet, where the first LocalCluster leaves its own.\n"
+        f'dask.config.set({{"distributed.nanny.pre-spawn-environ": {env!r}}})\n'
+        f"cluster = {call_text('LocalCluster', arguments)}"
+    )
+    notes = [f"The limits here are {format_size(limit.amount)} ({limit.origin}) and {count(cores, 'core')}."]
+    if not is_glibc():
+        notes.append("This system has no glibc, so the MALLOC_ variables and trimming do not apply.")
+    findings = tuple(filter(None, [sizing.overcommitted(size, limit)]))
+    return ClusterPlan(request, *size, env, arguments, code, "", tuple(notes), findings)
+
+
+def _check_options(options: Mapping[str, Any]) -> None:
+    """LocalCluster passes what it does not know to the workers, which then fail far from the cause."""
+    known = {name for kind in (LocalCluster, Nanny, Worker) for name in inspect.signature(kind).parameters}
+    for name in options.keys() - known:
+        near = closest(name, known, cutoff=0.8)
+        hint = f"did you mean {near}=?" if near else "it may be meant for a batch system."
+        raise InputError(f"A local cluster takes no {name}=; {hint}", (name, near) if near else None)
+
+
+def _spill_folder() -> dict[str, str]:
+    """Spilling to tmpfs would free nothing."""
+    if dask.config.get("temporary-directory") or filesystem_type(tempfile.gettempdir()) not in IN_MEMORY:
+        return {}
+    on_disk = os.access("/var/tmp", os.W_OK) and filesystem_type("/var/tmp") not in IN_MEMORY
+    return {"local_directory": "/var/tmp" if on_disk else os.getcwd()}
+
+
+def create(plan: ClusterPlan) -> Any:
+    return LocalCluster(worker_class=EnvironmentNanny, start_env=dict(plan.env), **plan._arguments)

@@ -1,0 +1,32 @@
+"""Runs on the schedulers and nannies of the clusters that we start."""
+
+from typing import Any
+
+import dask
+from dask.utils import parse_timedelta
+from distributed import NannyPlugin
+
+from .protocol import gateway_service
+
+
+def prepare_scheduler(dask_scheduler: Any) -> None:
+    # Dask takes a task that it has not timed to last 0.5 s, so a few long ones never seem worth a worker.
+    target = parse_timedelta(dask.config.get("distributed.adaptive.target-duration"))
+    dask_scheduler.UNKNOWN_TASK_DURATION = max(dask_scheduler.UNKNOWN_TASK_DURATION, target)
+    if gateway := gateway_service(dask_scheduler):
+        gateway.adaptive_period = min(gateway.adaptive_period, 0.5)
+
+
+class WorkerSettings(NannyPlugin):
+    """For Gateway, where the site starts the nannies: a nanny sets up its plugins before it spawns."""
+
+    def __init__(self, env: dict[str, str], threads: int | None, memory: int | None) -> None:
+        self._env, self._threads, self._memory = env, threads, memory
+
+    def setup(self, nanny: Any) -> None:
+        nanny.pre_spawn_env.update(self._env)
+        nanny.env.update(self._env)
+        nanny.nthreads = self._threads or nanny.nthreads
+        manager = nanny.memory_manager
+        if self._memory:  # never above what the site gave
+            manager.memory_limit = min(self._memory, manager.memory_limit or self._memory)

@@ -1,0 +1,64 @@
+"""Against a real dask-gateway-server."""
+
+import os
+
+import pytest
+from support import MiB, codes, wait_until
+from support.clusters import hog, long_tasks
+
+import nbmemkit as mk
+
+pytestmark = pytest.mark.gateway
+dask_gateway = pytest.importorskip("dask_gateway")
+
+
+def start(address, user, **request):
+    return mk.start_cluster("gateway", address=address, auth=dask_gateway.BasicAuth(user), **request)
+
+
+def clusters(address, user):
+    with dask_gateway.Gateway(address, auth=dask_gateway.BasicAuth(user)) as connection:
+        return connection.list_clusters()
+
+
+@pytest.mark.parametrize("user", ["with-options", "bare"])
+def test_settings_are_in_force_with_or_without_options(gateway, user):
+    with start(gateway, user, memory="500MiB", threads=2, env={"MALLOC_TOP_PAD_": 4096}) as client:
+        report = mk.check(client)
+        assert report.findings == []
+        assert "2 threads, 500 MiB" in repr(report)
+        assert any(line.split() == ["MALLOC_TOP_PAD_", "4096", "✓"] for line in repr(report).splitlines())
+        assert client.submit(lambda: os.environ.get("FROM_SITE")).result() == (
+            None if user == "bare" else "yes"
+        )
+    wait_until(lambda: not clusters(gateway, user))
+
+
+def test_memwatch_sees_a_worker_run_out_of_memory(gateway, own_kernel):
+    own_kernel.run(f"%memcluster gateway --memory 400MiB --address {gateway}")
+    own_kernel.run(
+        "client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, 'allowed_failures', 0));"
+    )
+    own_kernel.run("def greedy():\n    held = [(b'1' * 2**24, time.sleep(0.02)) for _ in range(60)]")
+    cell = own_kernel.attempt("%%memwatch --as rec\nclient.submit(greedy).result()")
+    assert (cell.error, bool(cell.pictures)) == ("KilledWorker", True)
+    assert "1. error [worker-killed]" in cell.text
+    assert own_kernel.value("rec.peak('scheduler')") > 30 * MiB
+    assert "closed" in own_kernel.run("%memcluster close").stdout
+
+
+def test_adapting(gateway, tmp_path):
+    with start(gateway, "with-options", adapt=(0, 4), memory="400MiB") as client, mk.watch() as recording:
+        futures = long_tasks(client, 4, tmp_path / "stop")
+        wait_until(lambda: recording.to_dataframe().query("metric == 'requested'").value.max() == 4, step=0.3)
+        (tmp_path / "stop").touch()
+        client.gather([*futures, client.submit(hog(20))])
+    assert codes(recording) == []
+
+
+def test_refusals(gateway):
+    with pytest.raises(mk.NbmemkitError, match=r"refused: worker_memory must be <= 2\.0"):
+        start(gateway, "refused", memory="8GiB")
+    with pytest.raises(mk.NbmemkitError, match="did you mean 'worker_cores'"):
+        start(gateway, "refused", worker_core=1)
+    assert not clusters(gateway, "refused")

@@ -1,0 +1,153 @@
+"""Job scripts, queue answers and log lines. Those of PBS, SGE, LSF and HTCondor are made up from their manuals."""
+
+import importlib
+
+import dask
+import pytest
+from support import MiB, codes
+from support.slurm import LOOPBACK
+from support.traces import Trace
+
+import nbmemkit as mk
+from nbmemkit.clusters.jobs import cause_of_end
+
+
+@pytest.mark.parametrize(
+    ("kind", "lines"),
+    [
+        ("slurm", ["#SBATCH --mem=4634M", "#SBATCH --cpus-per-task=2"]),
+        ("pbs", ["#PBS -l select=1:ncpus=2:mem=4634MB"]),
+        ("sge", ["#$ -l mem_free=2317M", "#$ -pe smp 2", "#$ -S /bin/bash"]),
+        ("lsf", ["#BSUB -M 4858682", '#BSUB -R "rusage[mem=4858682]"']),
+        ("htcondor", ["RequestMemory = 4634"]),
+    ],
+)
+def test_the_job_asks_for_the_workers_memory_and_headroom(kind, lines):
+    plan = mk.plan_cluster(kind, workers=3, threads=2, memory="4GiB", **LOOPBACK)
+    assert set(lines) <= set(plan.job_script().splitlines())
+    assert "--nthreads 2 --memory-limit 4.00GiB" in plan.job_script()
+    assert plan.findings == ()
+    namespace = {}
+    exec(plan.dask_code().partition("cluster.scale(3)")[0], namespace)
+    with namespace["cluster"] as plain:
+        assert set(lines) <= set(plain.job_script().splitlines())
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("pbs", {"resource_spec": "select=1:ncpus=36:mem=110GB"}),
+        ("pbs", {"resource_spec": "select=1:mem=50gb"}),
+        ("slurm", {"job_mem": "40GiB"}),
+        ("slurm", {"job_extra_directives": ["--mem-per-cpu=2G"]}),
+        ("sge", {"resource_spec": "h_vmem=8G"}),
+        ("lsf", {"mem": 10**10}),
+        ("htcondor", {"job_extra_directives": {"request_memory": "1 GB"}}),
+    ],
+)
+def test_a_contradiction_is_pointed_out_and_its_fix_cures_it(kind, options):
+    plan = mk.plan_cluster(kind, memory="50GiB", **options)
+    assert codes(plan) == ["limit-mismatch"]
+    assert codes(mk.plan_cluster(kind, **eval(f"dict({plan.findings[0].fix})"), **options)) == []
+
+
+def test_the_sites_settings_are_kept_and_old_names_translated():
+    site = {
+        "queue": "regular",
+        "cores": 8,
+        "processes": 2,
+        "memory": "32GiB",
+        "job-extra-directives": ["--qos=a"],
+    }
+    with dask.config.set({f"jobqueue.slurm.{name}": value for name, value in site.items()}):
+        plan = mk.plan_cluster(
+            "slurm", job_extra=["--exclusive"], project="climate", extra=["--lifetime", "1h"]
+        )
+    assert (plan.threads, plan.memory // 2**30) == (4, 14)
+    assert all(
+        text in plan.job_script()
+        for text in ("-p regular", "--qos=a", "--exclusive", "-A climate", "--lifetime 1h")
+    )
+
+
+def test_the_users_own_variable_wins_and_a_misspelt_one_is_caught():
+    assert mk.plan_cluster(env={"MALLOC_TRIM_THRESHOLD_": 0}).env["MALLOC_TRIM_THRESHOLD_"] == "0"
+    assert mk.plan_cluster(allocator="dask").env["MALLOC_TRIM_THRESHOLD_"] == "65536"
+    for name in ("MALLOC_TRIM_THRESHOLD", "MALLOC_TRIM_TRESHOLD_", "omp_num_threads", "OMP_NUM_THREAD"):
+        assert codes(mk.plan_cluster(env={name: 1})) == ["env-misspelt"]
+    assert (
+        codes(mk.plan_cluster(env={"GOTO_NUM_THREADS": 1, "OMP_THREAD_LIMIT": 1, "NUMEXPR_MAX_THREADS": 1}))
+        == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "words"),
+    [
+        ("slurm", {"cores": 4}, "use threads="),
+        ("slurm", {"processes": 4}, "use workers_per_job="),
+        ("slurm", {"wall_time": "1:00"}, "did you mean 'walltime'"),
+        ("slurm", {"queue": "a\nrm -r b"}, "cannot go in a job's header"),
+        ("slurm", {"adapt": (4, 1)}, "wrong way round"),
+        ("sge", {"env": {"A": "x\n#$ -q other"}}, "cannot carry A"),
+        ("htcondor", {"env": {"A": "two\nlines"}}, "cannot carry"),
+        ("local", {"queue": "short"}, "takes no queue="),
+        ("local", {"allocator": "leen"}, "did you mean 'lean'"),
+    ],
+)
+def test_refusals(kind, options, words):
+    with pytest.raises(mk.NbmemkitError, match=words):
+        mk.plan_cluster(kind, **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "answer", "state"),
+    [
+        (
+            "pbs",
+            "Job Id: 7\n  job_state = Q\n  comment = Not Running: Insuff\n\ticient",
+            ("pending", "Not Running: Insufficient"),
+        ),
+        ("pbs", "qstat: Unknown Job Id 7.server", ("ended", "")),
+        ("sge", "job_number: 7\nerror reason    1:   can't chdir", ("stuck", "can't chdir")),
+        ("sge", "job_number: 7\nscheduling info:  queue is full", ("pending", "queue is full")),
+        ("lsf", "PEND|Job slot limit reached|-", ("pending", "Job slot limit reached")),
+        ("htcondor", "5 Cannot access directory", ("stuck", "Cannot access directory")),
+        *((kind, None, ("unknown", "")) for kind in ("slurm", "pbs", "sge", "lsf", "htcondor")),
+    ],
+)
+def test_what_the_queue_says(kind, answer, state, monkeypatch):
+    module = importlib.import_module(f"nbmemkit.clusters.backends.{kind}")
+    monkeypatch.setattr(module, "ask", lambda *command: answer)
+    assert module.SYSTEM.state("7") == state
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("slurmstepd: error: Detected 1 oom-kill event(s) in StepId=1.batch.", "worker-killed"),
+        ("slurmstepd: error: Detected 1 oom_kill event in StepId=1.batch.", "worker-killed"),
+        ("=>> PBS: job killed: vmem job total 2 kb exceeded limit 1 kb", "worker-killed"),
+        ("TERM_MEMLIMIT: job killed after reaching LSF memory usage limit.", "worker-killed"),
+        ("slurmstepd: error: Exceeded step memory limit at some point.", "worker-lost"),
+        ("=>> PBS: job killed: walltime 7230 exceeded limit 7200", "worker-lost"),
+        ("*** JOB 17 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***", "worker-lost"),
+    ],
+)
+def test_only_some_log_lines_prove_a_kill_for_memory(line, code):
+    trace = Trace().source("worker 0", "worker", 1000, rss=[300, 400])
+    trace.event(0.2, "worker-left", "worker 0", expected=False, tasks=["mean"])
+    if cause := cause_of_end(f"starting\n{line}\n"):
+        trace.event(0.2, "job-ended", "worker 0", job="17", line=cause[0], memory=cause[1])
+    (finding,) = trace.recording().findings
+    assert (finding.code, finding.evidence["last_size"]) == (code, 400 * MiB)
+    assert finding.fix.startswith("walltime") == ("time" in line.lower())
+
+
+@pytest.mark.parametrize(("kills", "code"), [([2, 2, 3], "worker-killed"), ([2, 2, 2], "worker-lost")])
+def test_the_cgroups_counter_is_evidence_only_if_it_rose(kills, code):
+    trace = Trace().source("worker 0", "worker", 1000, details={"job": "job"}, rss=[300, 400])
+    trace.source("job", "job", oom_kills=kills).event(
+        0.15, "worker-left", "worker 0", expected=False, tasks=[]
+    )
+    assert codes(trace.recording()) == [code]
