@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .api.data import open_dataset, plan_chunks
     from .api.recording import Recording, load
     from .api.report import Report
+    from .api.storing import rechunk, release_cache, to_zarr
     from .api.watching import mark, watch
     from .model.errors import NbmemkitError, NbmemkitWarning
     from .model.findings import Finding
@@ -27,6 +28,7 @@ _HOMES = {
     "api.clusters": ("plan_cluster", "start_cluster"),
     "api.data": ("open_dataset", "plan_chunks"),
     "api.recording": ("Recording", "load"),
+    "api.storing": ("rechunk", "release_cache", "to_zarr"),
     "api.watching": ("mark", "watch"),
     "model.errors": ("NbmemkitError", "NbmemkitWarning"),
     "model.findings": ("Finding",),
@@ -46,7 +48,10 @@ __all__ = [
     "open_dataset",
     "plan_chunks",
     "plan_cluster",
+    "rechunk",
+    "release_cache",
     "start_cluster",
+    "to_zarr",
     "watch",
 ]
 

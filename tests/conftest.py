@@ -10,6 +10,7 @@ pytest_plugins = [
     "support.lab",
     "support.slurm",
     "support.gateway",
+    "support.s3",
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

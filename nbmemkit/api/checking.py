@@ -1,13 +1,27 @@
 """`check`."""
 
-from ..clusters.clients import is_client
+from ..clusters.capacity import capacity_of
+from ..clusters.clients import current_client, is_client
+from ..probes.limits import memory_limit
+from ..render.document import Line
 from .report import Report
 
 
 def check(obj: object) -> Report:
-    """Judge a Dask client, or a dask array or xarray object, before anything runs."""
-    if is_client(obj):
+    """Judge a Dask client, a dask array or an xarray object before anything runs. Nothing is computed."""
+    return check_named(obj, "result")
+
+
+def check_named(subject: object, name: str) -> Report:
+    if is_client(subject):
         from .clusters import check_client
 
-        return check_client(obj)
-    raise NotImplementedError
+        return check_client(subject)
+    from ..arrays import inspection
+    from ..arrays.subject import Subject, can_judge
+
+    if not can_judge(subject):
+        kind = type(subject).__name__
+        return Report([Line(f"Cannot judge a {kind}: only dask arrays, xarray objects and clients.")], [])
+    data = Subject.of(subject, name, capacity_of(current_client()), memory_limit().amount)
+    return Report([Line(inspection.overview(data))], inspection.judge(data), "No problem found.")

@@ -12,7 +12,7 @@ import xarray as xr
 
 from ..model.errors import InputError, closest
 
-_ZARR_MARKERS = ("zarr.json", ".zgroup", ".zmetadata")
+ZARR_MARKERS = ("zarr.json", ".zgroup", ".zmetadata")
 _REMOTE_ENGINES = {b"CDF": "scipy", b"\x89HD": "h5netcdf"}  # netCDF4 itself reads no file objects
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -125,12 +125,12 @@ def _target(location: Any, engine: Any, storage_options: Mapping[str, Any]) -> t
     if not is_url(location):
         if engine or not os.path.isdir(location):
             return location, engine
-        if any(os.path.exists(os.path.join(location, marker)) for marker in _ZARR_MARKERS):
+        if any(os.path.exists(os.path.join(location, marker)) for marker in ZARR_MARKERS):
             return location, "zarr"
         right = os.path.join(location, "*.nc")
         raise InputError(f'{location} is a folder but not a Zarr store; did you mean "{right}"?')
     system, path = filesystem(location, storage_options)
-    if any(system.exists(f"{path.rstrip('/')}/{marker}") for marker in _ZARR_MARKERS):
+    if any(system.exists(f"{path.rstrip('/')}/{marker}") for marker in ZARR_MARKERS):
         return location, "zarr"
     if location.startswith("http") and (engine in ("netcdf4", "pydap") or not system.exists(path)):
         return location, engine  # OPeNDAP

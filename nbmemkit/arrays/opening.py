@@ -34,6 +34,8 @@ class Opening:
         self._preprocess = options.pop("preprocess", None)
         self._attrs_file = options.pop("attrs_file", None)
         self._concat_dim = options.pop("concat_dim", None)
+        if not isinstance(self._concat_dim, list | tuple | None):
+            self._concat_dim = [self._concat_dim]
         self._nested = options.pop("combine", "by_coords") == "nested" or self._concat_dim is not None
         self._combine = {name: options.pop(name) for name in _COMBINE_OPTIONS if name in options}
         self._options = options
@@ -52,7 +54,7 @@ class Opening:
             self._opened.append(Part(location, locations.open_lazily(location, self._options)))
         self._dims = list({str(dim): None for part in self._opened for dim in part.dataset.dims})
         self._require_dims(self._given if isinstance(self._given, Mapping) else ())
-        self._parts = self._opened
+        self._parts = list(self._opened)
         # `preprocess` may change the labels, so then the selection has to wait for it.
         if self._select and not self._preprocess:
             self._require_dims(self._select, joined=True)
@@ -72,8 +74,7 @@ class Opening:
 
     @property
     def _concat_dims(self) -> list[str]:
-        dims = self._concat_dim if isinstance(self._concat_dim, list | tuple) else [self._concat_dim]
-        return [str(getattr(dim, "name", dim)) for dim in dims if dim is not None]
+        return [str(getattr(dim, "name", dim)) for dim in self._concat_dim or () if dim is not None]
 
     def _require_dims(self, names: Iterable[Hashable], *, joined: bool = False) -> None:
         known = self._dims + self._concat_dims if joined else self._dims
@@ -132,6 +133,7 @@ class Opening:
         else:
             lengths = planner.choose(variables, self._target, whole)
             for variable in variables:
+                lengths[variable.name] = self._as_cut(variable, lengths[variable.name])
                 reasons.require_whole_fits(variable, lengths[variable.name], budget, whole)
             for main in variables[:1]:
                 why += reasons.explain(main, lengths[main.name], self._target, budget, whole)
@@ -140,6 +142,16 @@ class Opening:
             None, (reasons.too_large(v, lengths[v.name], budget, given=given) for v in variables)
         )
         return ChunkPlan(budget, tuple(why), tuple(findings)[:1], variables, lengths, len(self._parts))
+
+    def _as_cut(self, variable: Stored, lengths: dict[str, int]) -> dict[str, int]:
+        """The lengths that come out once each file is cut evenly and small neighbours are merged."""
+        unit, result = variable.unit(self._target, self._whole), dict(lengths)
+        for dim, length in lengths.items():
+            parts = [(part, size) for part in self._parts if (size := part.dataset.sizes.get(dim))]
+            if len(parts) > 1 and sum(size for _, size in parts) == variable.sizes[dim]:
+                pieces = (piece for part, size in parts for piece in part.cut(dim, size, length, unit[dim]))
+                result[dim] = max(planner.merge(pieces, length))
+        return result
 
     def _as_given(self, part: Part) -> xr.Dataset:
         dataset = locations.open_lazily(part.location, self._options, self._given)
@@ -158,7 +170,7 @@ class Opening:
         return lengths
 
     def dataset(self, plan: ChunkPlan) -> xr.Dataset:
-        parts = list(self._parts)
+        parts = self._parts
         if self._given is None:
             identity = self._options, self._select
             datasets = [part.chunked(plan._lengths, self._target, self._whole, identity) for part in parts]

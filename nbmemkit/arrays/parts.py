@@ -70,7 +70,7 @@ class Part:
         for stored in self.variables():
             unit, wanted = stored.unit(target, whole), lengths[stored.name]
             chunks = {
-                dim: self._cut(dim, size, wanted.get(dim, size), unit[dim])
+                dim: self.cut(dim, size, wanted.get(dim, size), unit[dim])
                 for dim, size in stored.sizes.items()
             }
             variable = dataset.variables[stored.name]
@@ -78,7 +78,7 @@ class Part:
             variable.data = variable.chunk(chunks, from_array_kwargs={"name": name}).data
         return dataset
 
-    def _cut(self, dim: str, size: int, length: int, unit: int) -> tuple[int, ...]:
+    def cut(self, dim: str, size: int, length: int, unit: int) -> tuple[int, ...]:
         positions = self._positions.get(dim, slice(0, size))
         if isinstance(positions, slice):
             return planner.cut(size, length, unit, positions.start)

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ..model.capacity import CHUNKS_PER_TASK, COPIES
 from ..model.findings import Finding
 from ..model.units import count, format_size
 from ..render.document import Block, Displayable, Findings, Line, Table
-from .planner import Lengths, Stored
+from .planner import Lengths, Stored, amplification
 
 _ROWS = 8
 
@@ -38,6 +39,25 @@ class ChunkPlan(Displayable):
     def chunk_size(self) -> int:
         """The largest chunk of any variable, in bytes, decoded."""
         return max((v.bytes_in(self._lengths[v.name]) for v in self._variables), default=0)
+
+    def _trial(self, chunks: Lengths) -> Table:
+        """How the largest variable would fare in other chunks."""
+        variable = self._variables[0]
+        size = variable.bytes_in(chunks)
+        held = self.task_memory // max(size, 1)
+        verdict = "✓ fits" if held >= CHUNKS_PER_TASK else "! tight" if held >= COPIES else "✗ too large"
+        stored = list(variable.stored.values()) if variable.stored and variable.indivisible else None
+        factor = amplification(list(variable.sizes.values()), [chunks[dim] for dim in variable.sizes], stored)
+        read = (
+            f"{format_size(factor * variable.nbytes)} to use {format_size(variable.nbytes)} ({factor:.3g}×)"
+        )
+        rows = [
+            ("Chunk size", format_size(size)),
+            ("Chunks", f"{variable.chunks_in(chunks):,}"),
+            ("Budget", f"{verdict}: a task's {format_size(self.task_memory)} holds {held:,} of them"),
+            ("Bytes read", read),
+        ]
+        return Table((), rows)
 
     def _blocks(self) -> list[Block]:
         total = format_size(sum(variable.nbytes for variable in self._variables))

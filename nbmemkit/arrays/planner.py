@@ -117,3 +117,13 @@ def merge(pieces: Iterable[int], length: int) -> tuple[int, ...]:
         else:
             merged.append(piece)
     return tuple(merged)
+
+
+def amplification(shape: Sequence[int], chunk: Sequence[int], stored: Sequence[int] | None) -> float:
+    """How many times over the stored chunks get read, if each is read whole for every chunk that touches it."""
+    factor = 1.0
+    for size, length, unit in zip(shape, chunk, stored or (), strict=False):
+        if size:
+            ours, theirs, shared = (math.ceil(size / step) for step in (length, unit, math.lcm(length, unit)))
+            factor *= (ours + theirs - shared) / theirs
+    return factor

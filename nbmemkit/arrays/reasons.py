@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..model.capacity import CHUNKS_PER_TASK
+from ..model.capacity import CHUNKS_PER_TASK, COPIES
 from ..model.errors import InputError
 from ..model.findings import Finding
 from ..model.units import format_size, size_argument
 from .plan import shape_text
 from .planner import LARGEST_CHUNK, Lengths, Stored
-
-COPIES = 4  # the fewest copies of its chunk that a typical task holds; chunks beyond this do not fit
 
 
 def explain(

@@ -22,7 +22,7 @@ ALLOCATORS = {
             "MALLOC_ARENA_MAX": "1",  # a trim cannot shorten the heap of any arena but the first
         },
         True,
-        "reuses freed memory, which saves CPU, and gives it back when a worker is idle or past half its limit",
+        "reuses freed memory while a worker has room, which saves CPU, and gives it back when idle",
     ),
     "lean": Allocator(
         _DASKS_OWN, True, "gives large buffers back at once, which costs CPU, and small ones when idle"

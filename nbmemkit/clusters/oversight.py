@@ -46,7 +46,8 @@ class Inquests:
                 self._wanted.remove(name)
                 return [records.event(when, "worker-dismissed", source_id)]
             jobs = [] if details["expected"] else jobs_of(self._cluster)
-            self._open.update({source_id: (job, when) for job in jobs if job.runs(name)})
+            if job := next((job for job in jobs if job.runs(name)), None):
+                self._open[source_id] = job, when
         return []
 
     def verdicts(self) -> list[Record]:

@@ -16,6 +16,7 @@ _MODULES = (
     "probes.node",
     "probes.limits",
     "probes.mounts",
+    "probes.pagecache",
     "probes.allocator",
     "record.records",
     "record.meters",

@@ -8,7 +8,7 @@ from typing import Any
 from distributed import Client
 
 from ..model.errors import ClusterError
-from ..model.units import format_seconds
+from ..model.units import MiB, format_seconds
 from . import jobs
 from .allocators import ALLOCATORS
 from .plan import ClusterPlan
@@ -48,8 +48,22 @@ def start(plan: ClusterPlan, timeout: float, progress: Callable[[str], None]) ->
 def _equip(client: Any, plan: ClusterPlan) -> None:
     tuning = "clusters.remote.tuning"
     client.run_on_scheduler(Shipped(tuning, "prepare_scheduler"))
-    if ALLOCATORS[plan._request.allocator].trims:
-        register(client, "worker", "nbmemkit-trimmer", Shipped("clusters.remote.trimming", "Trimmer", ()))
+    preset = ALLOCATORS[plan._request.allocator]
+    if preset.trims:
+        ours = {
+            name: int(size)
+            for name, size in preset.env.items()
+            if name in plan.env.keys() - plan._request.env.keys()
+        }
+        thresholds = {name: size for name, size in ours.items() if size >= MiB}
+        register(
+            client,
+            "worker",
+            "nbmemkit-trimmer",
+            Shipped("clusters.remote.trimming", "Trimmer", (thresholds,)),
+        )
+    if plan.kind == "local":
+        register(client, "worker", "nbmemkit-interrupts", Shipped(tuning, "IgnoreInterrupts", ()))
     if plan.kind == "gateway":
         settings = dict(plan.env), plan.threads, plan.memory
         register(client, "nanny", "nbmemkit-settings", Shipped(tuning, "WorkerSettings", settings))

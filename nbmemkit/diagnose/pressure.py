@@ -24,9 +24,7 @@ def near_limit(timeline: Timeline) -> Iterator[Finding]:
         reached = f"{source.name} reached {format_size(series.peak)}, {series.peak / source.limit:.0%} of its"
         if role == "worker":
             consequence = "Dask pauses a worker at 80% and kills it at 95%."
-            fix = (
-                f'client = mk.start_cluster(memory="{size_argument(1.5 * series.peak)}")  # or smaller chunks'
-            )
+            fix = more_memory(source, 1.5 * series.peak)
         else:
             consequence = "At the limit the system kills it without a word."
             fix = "ds = mk.open_dataset(paths)  # work in chunks, and compute only the small result"

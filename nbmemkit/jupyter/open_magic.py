@@ -25,6 +25,7 @@ PARSER.add_argument(
 )
 PARSER.add_argument("--task-memory", metavar="SIZE", help="what one running task may use")
 PARSER.add_argument("--chunks", metavar="DIM=N,...", help="use these chunks, and check them")
+PARSER.add_argument("--explore", action="store_true", help="try other chunks in a widget")
 PARSER.add_argument("--option", metavar="NAME=VALUE", action="append", help="an argument for xarray")
 
 
@@ -49,7 +50,14 @@ class OpenMagics(Magics):
 
             dataset, plan = open_with_plan(paths, whole, select, given.task_memory, options)
         self.shell.user_ns[name] = dataset
-        display(plan)
+        if given.explore:
+            from .chunk_explorer import explorer
+
+            named = {"select": select, "task_memory": given.task_memory, **options, "chunks": None}
+            arguments = [f"{key}={value!r}" for key, value in named.items() if value not in (None, {})]
+            display(explorer(plan, name, [repr(paths[0] if len(paths) == 1 else paths), *arguments]))
+        else:
+            display(plan)
 
     memopen.__doc__ = PARSER.format_help()
 

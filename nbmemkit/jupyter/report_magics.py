@@ -24,7 +24,7 @@ class ReportMagics(Magics):
     @line_magic
     def memcheck(self, line: str, local_ns: dict[str, Any] | None = None) -> None:
         __tracebackhide__ = True
-        from ..api.checking import check
+        from ..api.checking import check_named
 
         with usage_errors("%memcheck", line):
             if not (expression := CHECK.parse_leading(line)[1]):
@@ -33,6 +33,6 @@ class ReportMagics(Magics):
                 )
         subject = eval(expression, self.shell.user_global_ns, local_ns)
         with usage_errors("%memcheck", line):
-            display(check(subject))
+            display(check_named(subject, expression))
 
     memcheck.__doc__ = CHECK.format_help()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from .units import MiB, count, format_size
 
 CHUNKS_PER_TASK = 10  # inputs, outputs, temporaries, and the results that wait for their consumer
+COPIES = 4  # the fewest copies of its chunk that a typical task holds; a larger chunk does not fit
 _USABLE_SHARE = 0.7  # beyond this Dask spills, and soon pauses
 _AT_REST = 150 * MiB  # a worker that has imported xarray and a file library
 

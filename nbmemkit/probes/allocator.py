@@ -4,20 +4,29 @@ import ctypes
 import functools
 from typing import Any
 
+_OPTIONS = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_THRESHOLD_": -3}
+
 
 @functools.cache
-def _malloc_trim() -> Any:
+def _glibc() -> Any:
     try:
-        return ctypes.CDLL("libc.so.6").malloc_trim
-    except (OSError, AttributeError):
+        library = ctypes.CDLL("libc.so.6")
+    except OSError:
         return None
+    return library if hasattr(library, "malloc_trim") else None
 
 
 def is_glibc() -> bool:
-    return _malloc_trim() is not None
+    return _glibc() is not None
 
 
 def trim() -> None:
     """Give the system back all the free pages, wherever in the heap they lie. Off glibc it does nothing."""
-    if malloc_trim := _malloc_trim():
-        malloc_trim(ctypes.c_size_t(0))
+    if glibc := _glibc():
+        glibc.malloc_trim(ctypes.c_size_t(0))
+
+
+def set_threshold(variable: str, size: int) -> None:
+    """Change, from now on, what this variable set at start-up."""
+    if glibc := _glibc():
+        glibc.mallopt(_OPTIONS[variable], size)

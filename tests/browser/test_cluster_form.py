@@ -3,7 +3,6 @@ from playwright.sync_api import expect
 from support.lab import Notebook
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=90_000)
 
 
 def test_planning_starting_scaling_and_closing(page, server):

@@ -17,8 +17,7 @@ def start(address, user, **request):
 
 
 def clusters(address, user):
-    with dask_gateway.Gateway(address, auth=dask_gateway.BasicAuth(user)) as connection:
-        return connection.list_clusters()
+    return dask_gateway.Gateway(address, auth=dask_gateway.BasicAuth(user)).list_clusters()
 
 
 @pytest.mark.parametrize("user", ["with-options", "bare"])

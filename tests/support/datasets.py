@@ -1,5 +1,8 @@
 """Small climate-like data."""
 
+from contextlib import contextmanager
+
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +24,28 @@ def write_months(dataset, folder, **encoding):
     for _, month in dataset.resample(time="MS"):
         month.to_netcdf(folder / f"{month.indexes['time'][0]:%Y-%m}.nc", encoding={"t2m": encoding})
     return str(folder / "*.nc")
+
+
+def write_large(folder, files=4, days=128, shape=(360, 360), **encoding):
+    """Files of 63 MiB each by default, written one at a time."""
+    folder.mkdir(exist_ok=True)
+    for number in range(files):
+        start = pd.Timestamp("2000-01-01") + pd.Timedelta(days=days * number)
+        values = 280 + np.random.default_rng(number).random((days, *shape), dtype="float32")
+        part = xr.Dataset(
+            {"t2m": (("time", "lat", "lon"), values)}, {"time": pd.date_range(start, periods=days)}
+        )
+        part.to_netcdf(folder / f"{number:02}.nc", encoding={"t2m": encoding})
+    return str(folder / "*.nc")
+
+
+@contextmanager
+def nothing_computed():
+    def refuse(*_, **__):
+        raise AssertionError("something was computed")
+
+    with dask.config.set(scheduler=refuse):
+        yield
 
 
 @pytest.fixture

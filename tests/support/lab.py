@@ -13,10 +13,11 @@ from contextlib import contextmanager
 
 import nbformat
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from . import wait_until
 
+expect.set_options(timeout=90_000)
 TOKEN = uuid.uuid4().hex
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _SETTINGS = {

@@ -38,8 +38,7 @@ def create(plan: ClusterPlan) -> Any:
 
     connection = {name: value for name, value in plan._arguments.items() if name in _CONNECTION}
     try:
-        with Gateway(**connection) as gateway:
-            options = gateway.cluster_options()
+        options = Gateway(**connection).cluster_options()  # it closes itself, and minds being closed twice
         _fill(options, plan)
         return GatewayCluster(cluster_options=options, **connection)
     except InputError:

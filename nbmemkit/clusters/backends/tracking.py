@@ -33,7 +33,7 @@ class WholeJobAdaptive(Adaptive):
         return list(jobs.values())
 
     async def target(self) -> int:
-        wanted, connected = await super().target(), len(self.observed)
+        wanted, connected = await Adaptive.target(self), len(self.observed)
         return int(wanted if wanted >= connected else connected - sum(map(len, self._idle_jobs())))
 
     async def workers_to_close(self, target: int) -> list[str]:

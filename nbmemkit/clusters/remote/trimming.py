@@ -10,13 +10,25 @@ from distributed import WorkerPlugin
 from ...probes import allocator
 from ...probes.process import ProcessProbe, open_process
 
-_CHECK = 0.04  # oftener than the nanny looks
+_CHECK = 0.02
 _IDLE = 0.5
-_NEAR_LIMIT = 0.55  # just before Dask starts to spill
-_STEP = 0.04  # of the limit; memory that a trim did not free is not worth trimming again
+_FRUGAL_ABOVE = 0.3  # of the limit
+_TRIM_ABOVE = 0.55  # just before Dask starts to spill
+_STEP = 0.04  # memory that a trim did not free is not worth trimming again
+_GLIBC_DEFAULT = 128 * 1024
 
 
 class Trimmer(WorkerPlugin):
+    """Trims when the worker goes idle or nears its limit.
+
+    A task can free memory and take more without ever letting this thread run. So, well before the limit,
+    the `thresholds` drop to glibc's defaults: the heap stops growing, which bounds what it can keep.
+    """
+
+    def __init__(self, thresholds: dict[str, int]) -> None:
+        self._thresholds = thresholds
+        self._frugal = False
+
     def setup(self, worker: Any) -> None:
         self._stopped = threading.Event()
         if allocator.is_glibc():
@@ -28,18 +40,24 @@ class Trimmer(WorkerPlugin):
     def _run(self, worker: Any) -> None:
         probe = open_process(os.getpid(), "sampled")
         limit = worker.memory_manager.memory_limit or float("inf")
-        state, activity, idle_at, floor = worker.state, None, float("inf"), 0
-        while not self._stopped.wait(_CHECK if idle_at < float("inf") else 2 * _CHECK):
+        state, activity, idle_at, floor = worker.state, None, None, 0
+        while not self._stopped.wait(_CHECK if idle_at else 2 * _CHECK):
             now, unmanaged = time.monotonic(), (rss := _rss(probe)) - _managed(worker)
+            self._be_frugal(rss > _FRUGAL_ABOVE * limit)
             latest = state.executed_count, len(state.tasks), rss >> 22
             if state.executing_count or latest != activity:
                 activity, idle_at = latest, now + _IDLE
-            floor = min(floor, unmanaged)
-            if now > idle_at or (rss > _NEAR_LIMIT * limit and unmanaged > floor + _STEP * limit):
+            idle, floor = idle_at is not None and now > idle_at, min(floor, unmanaged)
+            if idle or (rss > _TRIM_ABOVE * limit and unmanaged > floor + _STEP * limit):
                 allocator.trim()
-                floor = _rss(probe) - _managed(worker)
-                idle_at = float("inf") if now > idle_at else idle_at
+                floor, idle_at = _rss(probe) - _managed(worker), None if idle else idle_at
         probe.close()
+
+    def _be_frugal(self, frugal: bool) -> None:
+        if frugal != self._frugal:
+            self._frugal = frugal
+            for variable, size in self._thresholds.items():
+                allocator.set_threshold(variable, _GLIBC_DEFAULT if frugal else size)
 
 
 def _rss(probe: ProcessProbe) -> int:

@@ -1,10 +1,11 @@
 """Runs on the schedulers and nannies of the clusters that we start."""
 
+import signal
 from typing import Any
 
 import dask
 from dask.utils import parse_timedelta
-from distributed import NannyPlugin
+from distributed import NannyPlugin, WorkerPlugin
 
 from .protocol import gateway_service
 
@@ -15,6 +16,13 @@ def prepare_scheduler(dask_scheduler: Any) -> None:
     dask_scheduler.UNKNOWN_TASK_DURATION = max(dask_scheduler.UNKNOWN_TASK_DURATION, target)
     if gateway := gateway_service(dask_scheduler):
         gateway.adaptive_period = min(gateway.adaptive_period, 0.5)
+
+
+class IgnoreInterrupts(WorkerPlugin):
+    """Jupyter interrupts the kernel's whole process group, which would end local workers and lose their data."""
+
+    def setup(self, worker: Any) -> None:
+        signal.signal(signal.SIGINT, lambda *_: None)
 
 
 class WorkerSettings(NannyPlugin):

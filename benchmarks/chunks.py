@@ -1,0 +1,77 @@
+"""Planned chunks beside a sweep of fixed sizes, "auto" and late chunking: 2 GiB on two 600 MiB workers."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from common import LOOPBACK, row
+import dask
+import dask.array as da
+import xarray as xr
+from support.datasets import write_large
+
+import nbmemkit as mk
+
+WORK = {
+    "mean": lambda x: x.mean("time"),
+    "std": lambda x: x.std("time"),
+    "climatology": lambda x: x.groupby("time.month").mean(),
+    "rolling mean": lambda x: x.rolling(time=7).mean().max("time"),
+    "quantile": lambda x: x.quantile(0.9, "time"),
+}
+SWEEP = (4, 8, 16, 32, 64)  # MiB
+
+
+def openers(pattern, whole):
+    def fixed(size):
+        chunks = {"time": -1, "lat": max(size * 360 // 2048, 1)} if whole else {"time": size * 2}
+        return lambda: xr.open_mfdataset(pattern, chunks=chunks).chunk({"time": -1} if whole else {})
+
+    late = {"time": -1, "lat": 2} if whole else {"time": 16}
+    return {
+        "planned": lambda: mk.open_dataset(pattern, whole=["time"] if whole else None),
+        **{f"{size} MiB": fixed(size) for size in SWEEP},
+        "auto": lambda: xr.open_mfdataset(
+            pattern, chunks={"time": -1, "lat": "auto"} if whole else "auto"
+        ).chunk({"time": -1} if whole else {}),
+        "late": lambda: xr.open_mfdataset(pattern).chunk(late),
+    }
+
+
+def seconds(client, result):
+    """None if a worker was killed, or it hung."""
+    workers, started = set(client.nthreads()), time.perf_counter()
+    future = client.compute(result)
+    while not future.done() and set(client.nthreads()) == workers and time.perf_counter() < started + 60:
+        time.sleep(0.02)
+    if future.status == "finished":
+        return time.perf_counter() - started
+    client.restart()
+    return None
+
+
+def main(pattern):
+    row("work", "planned / best of sweep", *openers(pattern, False))
+    with mk.start_cluster(workers=2, threads=1, memory="600MiB", **LOOPBACK) as client:
+        for name, work in WORK.items():
+            times = {}
+            for label, opener in openers(pattern, name == "quantile").items():
+                client.run(exec, "import xarray, netCDF4, dask.array")
+                times[label] = seconds(client, work(opener().t2m))
+            best = min(filter(None, (times[f"{size} MiB"] for size in SWEEP)))
+            row(name, times["planned"] and times["planned"] / best, *(t or "failed" for t in times.values()))
+
+
+def inspection():
+    graph = (da.ones((500, 500, 8), chunks=(1, 1, 8)).map_blocks(abs)[::-1] + 1).sum(axis=0)
+    mk.check(da.ones(1))
+    started = time.perf_counter()
+    mk.check(graph)
+    row("check, tasks", sum(map(len, graph.dask.layers.values())), "seconds", time.perf_counter() - started)
+
+
+if __name__ == "__main__":
+    dask.config.set({"distributed.scheduler.allowed-failures": 0})
+    with tempfile.TemporaryDirectory() as folder:
+        main(write_large(Path(folder), files=4, days=1036))
+    inspection()

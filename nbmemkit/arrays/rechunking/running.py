@@ -1,0 +1,84 @@
+"""Runs one stage's tasks on the cluster or on threads, and returns or raises only when none is left running."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from dask.callbacks import Callback
+
+TASK_NAME = "rechunk_stage"
+_PATIENCE = 120.0
+
+
+def run(stage: Any, client: Any, threads: int, report: Callable[[float], None]) -> None:
+    """`report` gets the share that is done."""
+    if client is None:
+        _on_threads(stage, threads, report)
+    else:
+        _on_cluster(stage, client, report)
+
+
+def _on_threads(stage: Any, threads: int, report: Callable[[float], None]) -> None:
+    def after_task(key: object, result: object, graph: object, state: Any, worker: object) -> None:
+        left = sum(len(state[name]) for name in ("ready", "waiting", "running"))
+        report(len(state["finished"]) / (len(state["finished"]) + left))
+
+    with ThreadPoolExecutor(threads) as pool:
+        stage.compute(scheduler="threads", pool=pool, callbacks=[Callback(posttask=after_task)._callback])
+
+
+def _on_cluster(stage: Any, client: Any, report: Callable[[float], None]) -> None:
+    from distributed import as_completed, futures_of
+
+    futures = futures_of(client.persist(stage))
+    try:
+        for done, future in enumerate(as_completed(futures), start=1):
+            if future.status != "finished":
+                future.result()
+            report(done / len(futures))
+    except BaseException:
+        with suppress(Exception):  # the cluster may be what failed
+            client.cancel(futures)
+            _await_stragglers(client)
+        raise
+
+
+def _await_stragglers(client: Any) -> None:
+    """A task that is running cannot be stopped, and would write again where we have cleaned up."""
+
+    def is_copying(dask_worker: Any) -> bool:
+        return any(TASK_NAME in str(task.key) for task in dask_worker.state.all_running_tasks)
+
+    deadline, calm = time.monotonic() + _PATIENCE, 0
+    while calm < 2 and time.monotonic() < deadline:
+        calm = 0 if any(client.run(is_copying, callback_timeout=10).values()) else calm + 1
+        time.sleep(0.1)
+
+
+@contextmanager
+def without_netcdf_cache(client: Any) -> Iterator[None]:
+    """netCDF keeps tens of MB for each variable of each open file, though here no chunk is read twice."""
+
+    def set_size(size: int) -> None:
+        import netCDF4
+
+        netCDF4.set_chunk_cache(size)
+
+    if "netCDF4" not in sys.modules:
+        yield
+        return
+    everywhere = (
+        (lambda size: client.run(set_size, size, on_error="ignore", callback_timeout=30))
+        if client
+        else set_size
+    )
+    usual = sys.modules["netCDF4"].get_chunk_cache()[0]
+    everywhere(1)
+    try:
+        yield
+    finally:
+        with suppress(Exception):
+            everywhere(usual)

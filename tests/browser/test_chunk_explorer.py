@@ -1,0 +1,27 @@
+import pytest
+from playwright.sync_api import expect
+from support.datasets import climate
+from support.lab import Notebook
+
+pytestmark = pytest.mark.browser
+
+
+def test_moving_a_slider_changes_the_verdict_and_the_call(page, server):
+    climate().to_netcdf(server.folder / "a.nc", encoding={"t2m": {"chunksizes": (4, 60, 80), "zlib": True}})
+    notebook = Notebook(page, server, ["%load_ext nbmemkit\n%memopen a.nc --task-memory 2MiB --explore"])
+    notebook.run(0)
+    explorer = notebook.output(0)
+    expect(explorer).to_contain_text("✓ fits")
+
+    def choose(index, length):
+        explorer.locator(".widget-readout").nth(index).fill(str(length))
+        page.keyboard.press("Enter")
+
+    choose(0, 120)
+    expect(explorer).to_contain_text("✗ too large")
+    choose(1, 5)
+    expect(explorer).to_contain_text("26.4 MiB to use 2.2 MiB (12×)")
+    expect(explorer).to_contain_text(
+        "mk.open_dataset('a.nc', task_memory='2MiB', chunks={'time': 120, 'lat': 5, 'lon': 80})"
+    )
+    notebook.close()
