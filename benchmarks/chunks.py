@@ -1,5 +1,6 @@
 """Planned chunks beside a sweep of fixed sizes, "auto" and late chunking: 2 GiB on two 600 MiB workers."""
 
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,7 +20,7 @@ WORK = {
     "rolling mean": lambda x: x.rolling(time=7).mean().max("time"),
     "quantile": lambda x: x.quantile(0.9, "time"),
 }
-SWEEP = (4, 8, 16, 32, 64)  # MiB
+SWEEP = (8, 16, 32, 64)  # MiB
 
 
 def openers(pattern, whole):
@@ -38,28 +39,31 @@ def openers(pattern, whole):
     }
 
 
-def seconds(client, result):
-    """None if a worker was killed, or it hung."""
-    workers, started = set(client.nthreads()), time.perf_counter()
-    future = client.compute(result)
-    while not future.done() and set(client.nthreads()) == workers and time.perf_counter() < started + 60:
-        time.sleep(0.02)
-    if future.status == "finished":
-        return time.perf_counter() - started
-    client.restart()
-    return None
-
-
-def main(pattern):
-    row("work", "planned / best of sweep", *openers(pattern, False))
+def seconds(work, opener):
+    """The quicker of two runs on a fresh cluster, or what went wrong."""
     with mk.start_cluster(workers=2, threads=1, memory="600MiB", **LOOPBACK) as client:
-        for name, work in WORK.items():
-            times = {}
-            for label, opener in openers(pattern, name == "quantile").items():
-                client.run(exec, "import xarray, netCDF4, dask.array")
-                times[label] = seconds(client, work(opener().t2m))
-            best = min(filter(None, (times[f"{size} MiB"] for size in SWEEP)))
-            row(name, times["planned"] and times["planned"] / best, *(t or "failed" for t in times.values()))
+        client.run(exec, "import xarray, netCDF4, dask.array")
+        result, workers, times = work(opener().t2m), set(client.nthreads()), []
+        while len(times) < 2 and sum(times) < 10:
+            started, future = time.perf_counter(), client.compute(result)
+            while not future.done():
+                if set(client.nthreads()) != workers or time.perf_counter() > started + 40:
+                    return "over 40" if set(client.nthreads()) == workers else "killed"
+                time.sleep(0.02)
+            if future.status != "finished":
+                return "killed"
+            times.append(time.perf_counter() - started)
+            future.cancel()
+            time.sleep(0.2)
+    return min(times)
+
+
+def main(pattern, names):
+    row("work", "planned / best of sweep", *openers(pattern, False))
+    for name in names:
+        times = {label: seconds(WORK[name], opener) for label, opener in openers(pattern, name == "quantile").items()}
+        best = min(taken for size in SWEEP if isinstance(taken := times[f"{size} MiB"], float))
+        row(name, times["planned"] / best if isinstance(times["planned"], float) else "", *times.values())
 
 
 def inspection():
@@ -73,5 +77,5 @@ def inspection():
 if __name__ == "__main__":
     dask.config.set({"distributed.scheduler.allowed-failures": 0})
     with tempfile.TemporaryDirectory() as folder:
-        main(write_large(Path(folder), files=4, days=1036))
+        main(write_large(Path(folder), files=4, days=1036), sys.argv[1:] or WORK)
     inspection()

@@ -7,6 +7,7 @@ import threading
 import time
 import warnings
 from contextlib import suppress
+from functools import partial
 
 from common import LOOPBACK, MiB, row
 import cubed
@@ -50,12 +51,12 @@ def rechunking(folder):
         "time / cubed's",
     )
     for budget in (128, 512):
-        theirs = measure("main", lambda: with_cubed(folder, budget * MiB))  # noqa: B023
+        theirs = measure("main", partial(with_cubed, folder, budget * MiB))
         with mk.start_cluster(workers=1, threads=1, memory="2GiB", **LOOPBACK):
             mk.rechunk(source.isel(time=slice(32)), {"time": -1}, f"{folder}/ours", overwrite=True)
             ours = measure(
                 "worker",
-                lambda: mk.rechunk(source, chunks, f"{folder}/ours-{budget}", task_memory=budget * MiB),
+                partial(mk.rechunk, source, chunks, f"{folder}/ours-{budget}", task_memory=budget * MiB),
             )
         row(budget, ours[0], ours[1] / budget, theirs[0], theirs[1] / budget, ours[0] / theirs[0])
 

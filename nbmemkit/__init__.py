@@ -11,9 +11,11 @@ TYPE_CHECKING = False  # the sampler process imports this file, and is kept smal
 if TYPE_CHECKING:
     from typing import Any
 
+    from .api.accounting import free, why
     from .api.checking import check
     from .api.clusters import plan_cluster, start_cluster
     from .api.data import open_dataset, plan_chunks
+    from .api.leaks import find_leak
     from .api.recording import Recording, load
     from .api.report import Report
     from .api.storing import rechunk, release_cache, to_zarr
@@ -23,10 +25,12 @@ if TYPE_CHECKING:
     from .model.timeline import Event
 
 _HOMES = {
+    "api.accounting": ("free", "why"),
     "api.checking": ("check",),
     "api.report": ("Report",),
     "api.clusters": ("plan_cluster", "start_cluster"),
     "api.data": ("open_dataset", "plan_chunks"),
+    "api.leaks": ("find_leak",),
     "api.recording": ("Recording", "load"),
     "api.storing": ("rechunk", "release_cache", "to_zarr"),
     "api.watching": ("mark", "watch"),
@@ -43,6 +47,8 @@ __all__ = [
     "Recording",
     "Report",
     "check",
+    "find_leak",
+    "free",
     "load",
     "mark",
     "open_dataset",
@@ -53,6 +59,7 @@ __all__ = [
     "start_cluster",
     "to_zarr",
     "watch",
+    "why",
 ]
 
 

@@ -4,10 +4,17 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
+    from ..diagnose.holdings.account import Keepings
     from .recording import Recording
+
+_LAST_ERROR = ("last_type", "last_value", "last_traceback", "last_exc")
+
+
+def stored_errors() -> list[object]:
+    return [getattr(sys, name, None) for name in _LAST_ERROR]
 
 
 class View(Protocol):
@@ -33,6 +40,23 @@ class Frontend:
         """What tells this notebook's or script's recordings from others'."""
         script = getattr(sys.modules["__main__"], "__file__", None)
         return os.path.abspath(script) if script else os.getcwd()
+
+    @property
+    def process_name(self) -> str:
+        return "kernel" if self.is_notebook else "main process"
+
+    def keepings(self, caller: dict[str, Any]) -> "Keepings":
+        """`caller` holds the global names of the code that asks."""
+        from ..diagnose.holdings.account import Keepings
+
+        names = {**vars(sys.modules["__main__"]), **caller}
+        variables = {name: value for name, value in names.items() if not name.startswith("__")}
+        return Keepings(variables, (), stored_errors())
+
+    def forget(self) -> None:
+        """Let go of the history and the tracebacks in `keepings`."""
+        for name in _LAST_ERROR:
+            vars(sys).pop(name, None)
 
     def view(self, recording: "Recording") -> View:
         return _PrintedView(recording)

@@ -93,6 +93,11 @@ class Recorder:
             for session in self.sessions:
                 session.write(found)
 
+    def error(self, error: BaseException) -> None:
+        """Only a refused allocation's message is kept: others may hold the user's data."""
+        refused = {"refused": str(error)[:200]} if isinstance(error, MemoryError) else {}
+        self.event("error", type=type(error).__name__, **refused)
+
     def catch_up(self) -> None:
         """Bring the open journals up to this moment."""
         with self._lock, self._guard():
@@ -117,8 +122,11 @@ class Recorder:
 
     def _start_sampling(self, session: Session) -> None:
         limit = memory_limit()
-        name = "kernel" if frontend.current.is_notebook else "main"
-        main = {"name": name, "limit": limit.amount, "details": {"limit_origin": limit.origin}}
+        main = {
+            "name": frontend.current.process_name,
+            "limit": limit.amount,
+            "details": {"limit_origin": limit.origin},
+        }
         self._workers = self._followers.local_pids
         path, interval = str(session.path), session.header.interval
         self._command("open", path=path, interval=interval, mode=self._mode, main=main, workers=self._workers)

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..diagnose.rules import diagnose
+from ..diagnose.workers import worker_deaths
 from ..model.errors import InputError, NbmemkitError, unknown
 from ..model.findings import Finding
 from ..model.timeline import PROCESS_ROLES, ROLES, Event, Timeline
 from ..record import journal
 from ..render import results, svg
 from ..render.compose import compose
-from ..render.document import to_text
+from ..render.document import Findings, to_text
 from . import export
 from .recorder import recorder
 from .session import Session
@@ -67,7 +68,9 @@ class Recording:
     def _frame(self) -> str:
         """The chart so far, for the live view."""
         with self._reading:
-            return svg.paint(compose(self._refresh(), live=True), inline=True)
+            timeline = self._refresh()
+            deaths = list(worker_deaths(timeline))  # the cell may wait for ever for a worker that is gone
+            return svg.paint(compose(timeline, deaths, live=True), inline=True) + Findings(deaths).html()
 
     @property
     def label(self) -> str | None:

@@ -64,13 +64,13 @@ class Watch:
             self._attempt("the curve could not be drawn", self._open_view)
         return self._recording
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         recording, session = self._recording, self._session
         if recording is None or session.pid != os.getpid():  # a fork leaves the block too
             return
         try:
-            if kind:
-                recorder.event("error", type=kind.__name__)
+            if error is not None:
+                recorder.error(error)
             recording._stop()
         finally:
             if self._view:

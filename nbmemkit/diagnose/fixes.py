@@ -11,3 +11,8 @@ def more_memory(worker: Source, size: float) -> str:
     text = size_argument(math.ceil(size / (256 * MiB)) * 256 * MiB)
     or_else = "or threads=1" if worker.details.get("threads", 1) > 1 else "or use smaller chunks"
     return f'memory="{text}"  # per worker (%memcluster ... --memory {text}); {or_else}'
+
+
+WORK_IN_CHUNKS = (
+    "ds = mk.open_dataset(paths)  # in chunks; reduce first, and .compute() only the small result"
+)

@@ -1,38 +1,116 @@
-"""Processes that come close to their limits."""
+"""Processes and jobs that come close to their limits."""
 
 from collections.abc import Iterator
 
 from ..model.findings import Finding
-from ..model.timeline import Timeline
-from ..model.units import format_size
-from .fixes import more_memory
+from ..model.timeline import Source, Timeline
+from ..model.units import MiB, format_size
+from .fixes import WORK_IN_CHUNKS, more_memory
 
-NEAR = {"worker": 0.8, "main": 0.9}  # Dask pauses a worker at 80% of its limit
+NEAR = 0.9
+_PAUSE = 0.8
 
 
 def near_limit(timeline: Timeline) -> Iterator[Finding]:
-    for role, share in NEAR.items():
-        close = [
-            (source, series)
+    """A worker that was killed has a finding of its own."""
+    paused = {event.source for event in timeline.events("worker-paused")}
+    killed = timeline.events("worker-over-limit")
+    for role in ("main",) if killed else ("worker", "main"):
+        shares = (
+            (series.peak / source.limit, source, series)
             for source, series in timeline.sizes(role)
-            if source.limit and series.peak >= share * source.limit
-        ]
-        if not close:
-            continue
-        source, series = max(close, key=lambda pair: pair[1].peak)
-        assert source.limit
-        reached = f"{source.name} reached {format_size(series.peak)}, {series.peak / source.limit:.0%} of its"
-        if role == "worker":
-            consequence = "Dask pauses a worker at 80% and kills it at 95%."
-            fix = more_memory(source, 1.5 * series.peak)
-        else:
-            consequence = "At the limit the system kills it without a word."
-            fix = "ds = mk.open_dataset(paths)  # work in chunks, and compute only the small result"
+            if source.limit
+        )
+        close = [row for row in shares if row[0] >= (_PAUSE if row[1].id in paused else NEAR)]
+        for share, source, series in sorted(close, key=lambda row: -row[0])[:1]:
+            limit = source.limit or 0
+            if role == "worker":
+                outlook, fix = (
+                    "Dask pauses a worker at 80% and kills it at 95%.",
+                    more_memory(source, 1.5 * series.peak),
+                )
+            else:
+                outlook, fix = "At the limit the system kills it without a word.", WORK_IN_CHUNKS
+            summary = f"{source.title} reached {format_size(series.peak)}, {share:.0%} of its limit."
+            evidence = {"peak": series.peak, "limit": limit}
+            yield Finding(
+                "near-limit", "warning", f"{summary} {outlook}", evidence, fix, series.reached_peak()
+            )
+
+
+def memory_error(timeline: Timeline) -> Iterator[Finding]:
+    for event in [event for event in timeline.events("error") if "refused" in event.details][-1:]:
+        for source, series in timeline.sizes("main"):
+            size, limit = series.at(event.time), source.limit or 0
+            yield Finding(
+                "near-limit",
+                "error",
+                f"The code asked for more memory in one piece than the system would give, so the curve does not "
+                f"show it. {event.details['refused'].rstrip('.') or 'Python does not say how much'}. "
+                f"{source.title} held {format_size(size)} of {format_size(limit)}.",
+                {"size": size, "limit": limit},
+                WORK_IN_CHUNKS,
+                event.time,
+            )
+
+
+def spilling(timeline: Timeline) -> Iterator[Finding]:
+    spills = [
+        (series.rise, source, series)
+        for source in timeline.with_role("worker")
+        if (series := timeline.metric(source, "spilled"))
+        and series.rise > max(64 * MiB, (source.limit or 0) / 10)
+    ]
+    for rise, source, series in sorted(spills, key=lambda row: -row[0])[:1]:
+        total = sum(row[0] for row in spills)
         yield Finding(
-            "near-limit",
+            "spilling",
             "warning",
-            f"{reached[0].upper()}{reached[1:]} {format_size(source.limit)} limit. {consequence}",
-            {"peak": series.peak, "limit": source.limit},
-            fix,
+            f"The workers held more results than fit in memory and moved {format_size(total)} to disk, which is "
+            "slow. `persist()` of large data does that, and so does a step that needs all the chunks at once.",
+            {"spilled": total, "workers": len(spills)},
+            more_memory(source, 1.3 * ((source.limit or 0) + rise / 0.6)),
             series.reached_peak(),
         )
+
+
+def page_cache(timeline: Timeline) -> Iterator[Finding]:
+    for job, usage in timeline.sizes("job"):
+        cache, shared = timeline.metric(job, "cache"), timeline.metric(job, "shmem")
+        if not (job.limit and cache and usage.peak >= NEAR * job.limit and cache.rise >= job.limit / 4):
+            continue
+        rest = [size - cache.at(time) - (shared.at(time) if shared else 0) for time, size in usage]
+        if max(rest) - rest[0] < cache.rise / 3:
+            yield Finding(
+                "page-cache",
+                "warning",
+                f"The job reached {format_size(usage.peak)} of its {format_size(job.limit)} while its processes "
+                f"stayed flat: {format_size(cache.peak)} is page cache, copies of files that it read or wrote. "
+                "Linux normally frees that in time, but some batch systems count it and kill the job.",
+                {"usage": usage.peak, "cache": cache.peak, "limit": job.limit},
+                "mk.to_zarr(ds, store)  # for other files, after each one: mk.release_cache(path)",
+                usage.reached_peak(),
+            )
+            return
+
+
+def tmpfs(timeline: Timeline) -> Iterator[Finding]:
+    jobs = timeline.with_role("job")
+    own_limit = min((source.limit for source in timeline.with_role("main") if source.limit), default=None)
+    for source in jobs or timeline.with_role("node"):
+        shared, limit = timeline.metric(source, "shmem"), _tightest(source, own_limit)
+        if shared and limit and shared.growth >= max(limit / 10, 128 * MiB):
+            yield Finding(
+                "tmpfs",
+                "warning",
+                f"{format_size(shared.growth)} went into shared memory and stayed, of a limit of {format_size(limit)}. "
+                "Files in /dev/shm, and on some machines in /tmp, are memory until they are deleted.",
+                {"growth": shared.growth, "limit": limit},
+                'folder = "/var/tmp"  # write there, or to any disk; for Dask\'s spill: local_directory=',
+                shared.reached_peak(),
+            )
+            return
+
+
+def _tightest(source: Source, own_limit: int | None) -> int | None:
+    return source.limit if source.role == "job" and source.limit else own_limit or source.limit

@@ -4,14 +4,24 @@ from collections.abc import Callable, Iterable
 
 from ..model.findings import Finding
 from ..model.timeline import Timeline
-from . import pressure, workers
+from . import growth, pressure, traffic, workers
 
 RULES: list[Callable[[Timeline], Iterable[Finding]]] = [
+    pressure.memory_error,
+    pressure.tmpfs,
+    pressure.page_cache,
+    growth.steady_growth_on_workers,
     workers.worker_deaths,
+    traffic.costly_results,
+    traffic.scheduler_growth,
+    traffic.loaded_in_kernel,
+    growth.steady_growth_in_main,
     workers.not_scaling,
+    pressure.spilling,
     pressure.near_limit,
 ]
 
 
 def diagnose(timeline: Timeline) -> list[Finding]:
-    return [finding for rule in RULES for finding in rule(timeline)]
+    findings = [finding for rule in RULES for finding in rule(timeline)]
+    return sorted(findings, key=lambda finding: finding.severity == "info")

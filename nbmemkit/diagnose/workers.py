@@ -31,7 +31,7 @@ def worker_deaths(timeline: Timeline) -> Iterator[Finding]:
         yield Finding(
             "worker-killed",
             "error",
-            f"{source.name.capitalize()} ran out of memory{_running(timeline, source, death)}, last seen at "
+            f"{source.title} ran out of memory{_running(timeline, source, death)}, last seen at "
             f"{format_size(size)}{limit}: {proof}.{others}",
             {"workers": len(killed), "last_size": size, **({"limit": source.limit} if source.limit else {})},
             more_memory(source, 2 * max(size, source.limit or 0)),
@@ -46,7 +46,7 @@ def worker_deaths(timeline: Timeline) -> Iterator[Finding]:
         yield Finding(
             "worker-lost",
             "warning",
-            f"{source.name.capitalize()} ended{_running(timeline, source, death)} at {format_size(size)}, with "
+            f"{source.title} ended{_running(timeline, source, death)} at {format_size(size)}, with "
             f"no evidence that memory was the cause. {cause}",
             {"workers": len(lost), "last_size": size},
             'walltime="04:00:00"  # longer than the work' if out_of_time else "client.get_scheduler_logs(20)",

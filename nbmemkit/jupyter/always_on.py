@@ -73,7 +73,7 @@ class AlwaysOn:
         if view is None:
             return
         if error:
-            recorder.event("error", type=type(error).__name__)
+            recorder.error(error)
         recorder.event("cell-end")
         self._cell.close()
         view.finish()

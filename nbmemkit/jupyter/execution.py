@@ -4,6 +4,7 @@ import ast
 import inspect
 import linecache
 import sys
+from collections.abc import Callable
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -49,6 +50,11 @@ class Program:
         self._silenced = bool(DisplayHook.semicolon_at_end_of_expression(python))
         self._statements = [self._compile(node, python, name, node is nodes[-1]) for node in nodes]
 
+    @property
+    def names(self) -> set[str]:
+        """The global names that it uses or defines."""
+        return {name for statement in self._statements for name in statement.code.co_names}
+
     def _compile(self, node: ast.stmt, python: str, name: str, last: bool) -> _Statement:
         __tracebackhide__ = True
         shown = isinstance(node, ast.Expr) and (last or self._shell.ast_node_interactivity == "all")
@@ -67,11 +73,14 @@ class Program:
             text = self._typed[node.lineno - 1]
         return _Statement(code, node.lineno, abridge(text), shown)
 
-    def run(self, local_names: dict[str, Any] | None = None) -> Any:
-        """Returns the value of a last expression that no semicolon follows."""
+    def run(
+        self, local_names: dict[str, Any] | None = None, prepare: Callable[[], None] = lambda: None
+    ) -> Any:
+        """Returns the value of a last expression that no semicolon follows. `prepare` precedes each statement."""
         __tracebackhide__ = True
         namespaces = self._shell.user_global_ns, self._shell.user_ns if local_names is None else local_names
         for statement in self._statements:
+            prepare()
             recorder.event("statement", line=statement.line, text=statement.text)
             if statement is self._statements[-1] and not self._silenced:
                 return eval(statement.code, *namespaces)

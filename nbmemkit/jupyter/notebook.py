@@ -15,6 +15,7 @@ from .live import BLANK, LiveView, TextView, can_update
 
 if TYPE_CHECKING:
     from ..api.recording import Recording
+    from ..diagnose.holdings.account import Keepings
 
 _PROGRESS_AFTER = 0.5
 
@@ -35,6 +36,19 @@ class NotebookFrontend(frontend.Frontend):
         # Jupyter's server and VS Code each name the notebook; a kernel's connection file outlives restarts.
         named = os.environ.get("JPY_SESSION_NAME") or shell.user_ns.get("__vsc_ipynb_file__")
         return str(named or shell.config.get("IPKernelApp", {}).get("connection_file") or os.getcwd())
+
+    def keepings(self, caller: dict[str, Any]) -> "Keepings":
+        from .keepings import keepings
+
+        shell = get_ipython()
+        return keepings(shell, frontend.stored_errors()) if shell else super().keepings(caller)
+
+    def forget(self) -> None:
+        from .keepings import forget
+
+        super().forget()
+        if shell := get_ipython():
+            forget(shell)
 
     def view(self, recording: "Recording", *, automatic: bool = False) -> frontend.View:
         shell = get_ipython()

@@ -2,17 +2,28 @@
 
 from typing import Any
 
-from IPython.core.magic import Magics, line_magic, magics_class, needs_local_scope, no_var_expand
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, needs_local_scope, no_var_expand
 from IPython.display import display
 
 from ..model.errors import InputError
-from .parsing import Parser, usage_errors
+from ..model.units import parse_count
+from .parsing import Parser, usage_errors, variable
 
 CHECK = Parser(
     "%memcheck",
     "Judge a client, a dask array or an xarray object before anything runs.",
     "%%memcheck EXPRESSION",
 )
+WHY = Parser("%memwhy", "Say what holds memory now, in the kernel and on the workers.", "%%memwhy")
+FREE = Parser(
+    "%memfree",
+    "Drop output history, stored tracebacks and garbage, and trim the allocators.",
+    "%%memfree [--dry-run]",
+)
+FREE.add_argument("--dry-run", action="store_true", help="only list what would be dropped")
+LEAK = Parser("%%memleak", "Repeat the cell, and say whether it leaks.", "%%%%memleak [options]")
+LEAK.add_argument("--repeat", metavar="N", default=8, help="how many times to run it (8)")
+LEAK.add_argument("--as", dest="name", metavar="NAME", help="bind the report to this name")
 
 
 @magics_class
@@ -36,3 +47,41 @@ class ReportMagics(Magics):
             display(check_named(subject, expression))
 
     memcheck.__doc__ = CHECK.format_help()
+
+    @line_magic
+    def memwhy(self, line: str) -> None:
+        from ..api.accounting import why
+
+        with usage_errors("%memwhy", line):
+            WHY.parse(line)
+        display(why())
+
+    memwhy.__doc__ = WHY.format_help()
+
+    @line_magic
+    def memfree(self, line: str) -> None:
+        from ..api.accounting import free
+
+        with usage_errors("%memfree", line):
+            given = FREE.parse(line)
+        display(free(dry_run=given.dry_run))
+
+    memfree.__doc__ = FREE.format_help()
+
+    @cell_magic
+    def memleak(self, line: str, cell: str) -> None:
+        __tracebackhide__ = True
+        from ..api.leaks import repeat_and_judge
+        from .execution import Program
+
+        with usage_errors("%%memleak", line):
+            given = LEAK.parse(line)
+            repeat, name = parse_count(given.repeat, "--repeat", least=5), given.name and variable(given.name)
+        report = repeat_and_judge(
+            Program(self.shell, cell, heading="%%memleak").run, repeat, self.shell.user_ns
+        )
+        if name:
+            self.shell.user_ns[name] = report
+        display(report)
+
+    memleak.__doc__ = LEAK.format_help()

@@ -6,6 +6,7 @@ from typing import Any
 from IPython.core.magic import Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand
 from IPython.display import display
 
+from ..model.errors import InputError
 from .parsing import Parser, usage_errors, variable
 
 PARSER = Parser(
@@ -18,6 +19,9 @@ PARSER.add_argument("--as", dest="name", metavar="NAME", help="bind the recordin
 PARSER.add_argument("--label", metavar="TEXT", help="a title for the chart")
 PARSER.add_argument("--interval", metavar="TIME", default=0.1, help="time between samples (0.1 s)")
 PARSER.add_argument("--save", metavar="FILE", help="write the recording to this file at the end")
+PARSER.add_argument(
+    "--lines", metavar="FUNC", action="append", help="also show this function's memory line by line"
+)
 
 _WORDS = ("on", "off")
 
@@ -34,7 +38,6 @@ class WatchMagics(Magics):
     def memwatch(self, line: str, cell: str | None = None, local_ns: dict[str, Any] | None = None) -> Any:
         __tracebackhide__ = True
         from ..api.watching import watch
-        from ..model.errors import InputError
         from .execution import Program
 
         with usage_errors("%memwatch" if cell is None else "%%memwatch", line):
@@ -49,6 +52,10 @@ class WatchMagics(Magics):
         )
         with watching as recording:
             self._bind(options.name, recording)
+            if options.lines:
+                from .line_by_line import run_line_by_line
+
+                return run_line_by_line(self.shell, program, options.lines, local_ns)
             return program.run(local_ns)
 
     memwatch.__doc__ = PARSER.format_help()
@@ -60,6 +67,8 @@ class WatchMagics(Magics):
     def _on(self, options: Namespace) -> None:
         from .always_on import AlwaysOn
 
+        if options.lines:
+            raise InputError("--lines is for one cell or statement, not for `on`.")
         self.stop()
         self._always_on = AlwaysOn(self.shell, options.label, options.save, interval=options.interval)
         self._bind(options.name, self._always_on.recording)

@@ -84,6 +84,10 @@ class Series:
     def growth(self) -> int:
         return self.last - self.first
 
+    @property
+    def rise(self) -> int:
+        return self.peak - self.first
+
     def add(self, time: float, value: int) -> None:
         if self.times and time < self.times[-1]:
             index = bisect_right(self.times, time)
@@ -102,7 +106,7 @@ class Series:
 
     def reached_peak(self) -> float:
         """When the climb to the peak was as good as over. A plateau's last few pages say little."""
-        level = self.peak - (self.peak - self.first) // 50
+        level = self.peak - self.rise // 50
         return next(time for time, value in self if value >= level)
 
     def between(self, start: float, end: float) -> list[Point]:

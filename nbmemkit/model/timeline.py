@@ -12,7 +12,7 @@ _SIZE_METRIC = {"job": "usage", "node": "used"}
 
 MAX_POINTS = 2_000_000  # 16 bytes each
 MAX_EVENTS = 20_000
-_ROUTINE_EVENTS = {"mark", "mark-end", "statement", "worker-paused", "worker-resumed"}
+_ROUTINE_EVENTS = {"fetched", "mark", "mark-end", "statement", "worker-paused", "worker-resumed"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,13 @@ class Source:
     limit: int | None = None
     exact: bool = True
     details: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        """At the start of a sentence."""
+        if self.role == "main":
+            return "The kernel" if self.name == "kernel" else "The program"
+        return self.name[:1].upper() + self.name[1:]
 
 
 @dataclass(frozen=True)

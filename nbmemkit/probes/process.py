@@ -4,11 +4,24 @@ import os
 from contextlib import suppress
 from typing import Protocol
 
+from .files import read_table
+
 PEAK_MODES = ("exact", "sampled", "psutil")
 
 
 def has_proc(mode: str = "exact") -> bool:
     return mode != "psutil" and os.path.exists("/proc/self/status")
+
+
+def read_activity(pid: int, mode: str) -> dict[str, int]:
+    """`read`: bytes read from files so far. `reserved`: memory asked for, whether touched yet or not."""
+    if not has_proc(mode):
+        return {}
+    read, reserved = (
+        read_table(f"/proc/{pid}/io").get("rchar"),
+        read_table(f"/proc/{pid}/status").get("VmData"),
+    )
+    return {} if read is None or reserved is None else {"read": read, "reserved": reserved * 1024}
 
 
 class ProcessProbe(Protocol):

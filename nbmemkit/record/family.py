@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..probes.node import host_name
+from ..probes.process import read_activity
 from ..probes.tree import ProcessTree, process_name
 from . import records
 from .meters import ProcessMeter
@@ -48,6 +49,7 @@ class Family:
         self._members: dict[int, _Member] = {}
         self._left_alone: set[int] = set()
         self._time: float | None = None
+        self._activity_due = 0.0
         self._adopt(pid, {"role": "main", **main})
 
     @property
@@ -75,6 +77,10 @@ class Family:
             if reading is None:
                 self._members.pop(pid).meter.close()
             found += member.held if reading is None else reading
+        if force or now >= self._activity_due:
+            self._activity_due = now + _HOLD / 2
+            if activity := read_activity(self._pid, self._mode):
+                found.append(records.sample(now, records.process_id(self._host, self._pid), activity))
         return found
 
     def _adopt_newcomers(self) -> None:

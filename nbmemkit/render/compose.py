@@ -94,7 +94,7 @@ def _surroundings(timeline: Timeline) -> Iterator[_Choice]:
         yield "whole job", GREY, "solid", [(job, usage)]
         if cache and cache.peak > job.limit / 10:
             yield "job's page cache", GREY, "dotted", [(job, cache)]
-    elif cache and cache.peak - cache.first > max(256 * MiB, highest[1].peak):
+    elif cache and cache.rise > max(256 * MiB, highest[1].peak):
         added = Series()
         for time, value in cache.outline():
             added.add(time, max(value - cache.first, 0))

@@ -4,14 +4,26 @@ import base64
 import html
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..model.findings import Finding
+from ..model.units import format_size
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _SEVERITY_COLOURS = {"info": "#2b8cd6", "warning": "#e69f00", "error": "#d5452b"}
+_PART_COLOURS = {
+    "variables": "#2b83cb",
+    "Dask's results": "#2b83cb",
+    "output history": "#e69f00",
+    "stored tracebacks": "#d5452b",
+    "open figures": "#cc79a7",
+    "kept by the allocator": "#56b4e9",
+    "cyclic garbage": "#f0e442",
+    "native caches": "#8c6d46",
+    "Python and libraries": "#009e73",
+}
 _CELL = "padding:2px 18px 2px 0;text-align:left;vertical-align:top;border:none"
 _CODE = "margin:4px 0;padding:6px 10px;white-space:pre-wrap;background-color:rgba(128,128,128,0.12)"
 
@@ -77,6 +89,35 @@ class Table(Block):
 
         rows = row(self.head, "th") + "".join(row(cells, "td") for cells in self.rows)
         return f'<table style="margin:4px 0;table-layout:auto;font-size:inherit">{rows}</table>'
+
+
+@dataclass(frozen=True)
+class Bar(Block):
+    """A whole and its parts, in bytes. A part's colour follows its label; the unexplained part is grey."""
+
+    title: str
+    parts: Mapping[str, int]
+
+    def _rows(self) -> list[tuple[str, int, float]]:
+        total = max(sum(self.parts.values()), 1)
+        return [(label, size, size / total) for label, size in self.parts.items() if size >= total / 1000]
+
+    def text(self) -> str:
+        rows = [(label, format_size(size), "█" * round(30 * share)) for label, size, share in self._rows()]
+        return f"{self.title}: {format_size(sum(self.parts.values()))}\n{Table((), rows).text()}"
+
+    def html(self) -> str:
+        bar = key = ""
+        for label, size, share in self._rows():
+            paint = f"display:inline-block;background-color:{_PART_COLOURS.get(label, '#999999')}"
+            width = f"width:{99 * share:.2f}%;margin-right:0.1%"
+            bar += f'<span title="{escape(label)}" style="{paint};height:20px;{width}"></span>'
+            entry = f'<span style="{paint};height:10px;width:10px"></span> {escape(label)} <b>{format_size(size)}</b>'
+            key += f'<span style="display:inline-block;margin-right:16px">{entry}</span>'
+        heading = Line(f"{self.title}: {format_size(sum(self.parts.values()))}", strong=True).html()
+        return (
+            f'{heading}<div style="white-space:nowrap">{bar}</div><div style="margin-bottom:8px">{key}</div>'
+        )
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,8 @@ def _describe(timeline: Timeline, source: Source, series: Series) -> str:
 def _peak_statement(timeline: Timeline) -> str:
     """For the process that rose most; a process that never rose has no peak to place."""
     every = [series for _, series in timeline.sizes(*PROCESS_ROLES)]
-    series = max(every, key=lambda series: series.peak - series.first, default=None)
-    if series is None or series.peak - series.first < MiB:
+    series = max(every, key=lambda series: series.rise, default=None)
+    if series is None or series.rise < MiB:
         return ""
     statement = timeline.statement_at(series.reached_peak())
     return f"peak under line {statement.details['line']}: `{statement.details['text']}`" if statement else ""
@@ -42,5 +42,5 @@ def _peak_statement(timeline: Timeline) -> str:
 
 def is_uneventful(timeline: Timeline) -> bool:
     """Too quick and too flat to be worth a chart."""
-    rises = (series.peak - series.first for _, series in timeline.sizes(*PROCESS_ROLES))
+    rises = (series.rise for _, series in timeline.sizes(*PROCESS_ROLES))
     return timeline.duration < 2 and max(rises, default=0) < 64 * MiB

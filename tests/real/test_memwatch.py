@@ -116,5 +116,5 @@ def test_terminal_ipython_gets_text():
     done = subprocess.run(
         [sys.executable, "-m", "IPython", "-c", code], capture_output=True, text=True, check=True
     )
-    assert "ran\nmain peak " in done.stdout
+    assert "ran\nmain process peak " in done.stdout
     assert "<" not in done.stdout

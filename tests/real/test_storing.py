@@ -26,7 +26,7 @@ def worker(tmp_path_factory):
     with start_local() as client:
         client.run(
             exec,
-            "import sys; sys.modules.update(dict.fromkeys(m for m in sys.modules if m.startswith('nbmemkit')), nbmemkit=None)",
+            "import sys; sys.modules.update({m: None for m in sys.modules if m.startswith('nbmemkit')})",
         )
         folder = tmp_path_factory.mktemp("warm")
         mk.rechunk(mk.open_dataset(write_large(folder, 2, 4, zlib=True)), {"time": -1}, folder / "out")

@@ -23,7 +23,7 @@ def test_the_table_has_the_process_its_job_and_its_node():
     table = recording.to_dataframe()
     assert list(table.columns) == ["time", "role", "source", "metric", "value"]
     metrics = table.groupby("role").metric.agg(set)
-    assert metrics["main"] == {"rss", "limit"}
+    assert metrics["main"] >= {"rss", "limit"}
     assert metrics["node"] >= {"available", "slab", "swap"}
     assert not find_cgroup() or metrics["job"] >= {"usage", "cache", "shmem"}
     assert table.time.between(0, recording.duration).all()

@@ -11,6 +11,7 @@ from ...probes.node import host_name
 from ...record import records
 from ...record.meters import HostMeter, ProcessMeter
 from ...record.records import Record
+from .fetches import FetchCounter
 from .protocol import NAME, SHORTEST_PERIOD
 
 _HANDOVER = 1.0  # how long a sampler that found us as a child may take to give up our high-water mark
@@ -30,6 +31,7 @@ class Agent(WorkerPlugin):
         self._host = HostMeter(self._mode)
         self._meter: ProcessMeter | None = None
         self._batch: list[Record] = []
+        self._fetches = FetchCounter(worker)
         self._tasks: set[str] = set()
         self._peak: tuple[int, float, set[str]] = 0, 0.0, set()
         self._reported = self._started = time.monotonic()
@@ -46,6 +48,7 @@ class Agent(WorkerPlugin):
 
     def teardown(self, worker: Any) -> None:
         self._obey(interval=None, period=self._period, mode=self._mode, flush=0)
+        self._fetches.remove()
         self._closed = True
         self._wake.set()
 
@@ -66,7 +69,7 @@ class Agent(WorkerPlugin):
             if interval is None and self._meter:
                 self._meter.close()
                 self._meter, self._batch = None, []
-            self._interval = interval
+            self._interval, self._fetches.counting = interval, interval is not None
         self._wake.set()
 
     def _run(self) -> None:
@@ -118,6 +121,8 @@ class Agent(WorkerPlugin):
         if tasks:
             address = self._worker.address
             batch.append(records.event(when, "worker-peak", address, rss=rss, tasks=sorted(tasks)[:8]))
+        if fetched := self._fetches.take():
+            batch.append(records.event(time.monotonic(), "fetched", self._worker.address, **fetched))
         self._reported, self._reported_rss = time.monotonic(), self._meter.rss if self._meter else 0
         report = {"worker": self._worker.address, "now": self._reported, "records": batch, **extra}
         # Always through the loop, so that reports from both our threads leave in order.

@@ -1,0 +1,46 @@
+"""Runs on each worker: counts what clients fetch from it."""
+
+import itertools
+from typing import Any
+
+_CONTAINERS = (list, tuple, set, frozenset, dict)
+
+
+class FetchCounter:
+    """Stands in front of the worker's `get_data`, for Dask has no hook that tells a client from a worker."""
+
+    def __init__(self, worker: Any) -> None:
+        self._worker = worker
+        self._get_data = worker.handlers["get_data"]
+        self._counts = {"bytes": 0, "objects": 0}
+        self._task = ""
+        self.counting = False
+        worker.handlers["get_data"] = self._count_and_get
+
+    async def _count_and_get(self, comm: Any, keys: Any, who: str | None = None, **kwargs: Any) -> Any:
+        if who is None and self.counting:
+            in_memory = getattr(self._worker.data, "fast", self._worker.data)
+            for task in filter(None, map(self._worker.state.tasks.get, keys)):
+                objects = _objects_in(in_memory.get(task.key)) if task.type in _CONTAINERS else 0
+                self._counts["bytes"] += task.nbytes or 0
+                self._counts["objects"] += objects
+                self._task = task.prefix if objects or not self._task else self._task
+        return await self._get_data(comm, keys=keys, who=who, **kwargs)
+
+    def take(self) -> dict[str, Any] | None:
+        """What was fetched since the last call, if it is worth telling."""
+        counts, self._counts = self._counts, {"bytes": 0, "objects": 0}
+        return (
+            {**counts, "task": self._task} if counts["bytes"] >= 2**20 or counts["objects"] >= 1000 else None
+        )
+
+    def remove(self) -> None:
+        self._worker.handlers["get_data"] = self._get_data
+
+
+def _objects_in(value: Any, depth: int = 3) -> int:
+    """Estimated from the first few items."""
+    if type(value) not in _CONTAINERS or not value or not depth:
+        return 0
+    first = list(itertools.islice(value.values() if type(value) is dict else value, 4))
+    return len(value) * sum(max(_objects_in(item, depth - 1), 1) for item in first) // len(first)

@@ -1,0 +1,74 @@
+"""Memory that work on a cluster costs the kernel and the scheduler."""
+
+from collections.abc import Iterator
+
+from ..model.findings import Finding
+from ..model.timeline import Timeline
+from ..model.units import MiB, format_size
+from .fixes import WORK_IN_CHUNKS
+
+_MANY_OBJECTS = 50_000
+_MANY_TASKS = 50_000
+
+
+def loaded_in_kernel(timeline: Timeline) -> Iterator[Finding]:
+    """Only data that came from the workers or from files: an array that the code made was wanted."""
+    for main, size in timeline.sizes("main"):
+        fetched = sum(event.details["bytes"] for event in timeline.events("fetched"))
+        read = series.growth if (series := timeline.metric(main, "read")) else 0
+        if size.rise < 200 * MiB or (fetched < size.rise / 4 and read < max(size.rise / 10, 64 * MiB)):
+            return
+        limits = [worker.limit for worker in timeline.with_role("worker") if worker.limit]
+        crowded = main.limit is not None and size.rise > main.limit / (4 if limits else 2)
+        if not (crowded or limits):
+            return
+        cause = (
+            f"{format_size(fetched)} of results were brought from the workers, as `.compute()` and `.values` do"
+            if fetched >= size.rise / 4
+            else f"it read {format_size(read)} of files itself, as data without chunks makes it do"
+        )
+        yield Finding(
+            "loaded-in-kernel",
+            "warning" if crowded or size.rise > min(limits) / 2 else "info",
+            f"{main.title} grew by {format_size(size.rise)}: {cause}. Nothing spills there.",
+            {"rise": size.rise, "fetched": fetched, "read": read},
+            'mk.to_zarr(result, "result.zarr")  # or reduce it before .compute()'
+            if fetched > read
+            else WORK_IN_CHUNKS,
+            size.reached_peak(),
+        )
+
+
+def costly_results(timeline: Timeline) -> Iterator[Finding]:
+    fetches = timeline.events("fetched")
+    objects = sum(event.details["objects"] for event in fetches)
+    if objects >= _MANY_OBJECTS:
+        worst = max(fetches, key=lambda event: event.details["objects"])
+        yield Finding(
+            "costly-results",
+            "warning",
+            f"`{worst.details['task']}` returned {objects:,} separate Python objects. Dask packs and unpacks each "
+            "by itself, which costs far more time and memory than their size; one array costs next to nothing.",
+            {"objects": objects},
+            "return np.asarray(result)  # in the task; or a DataFrame",
+            worst.time,
+        )
+
+
+def scheduler_growth(timeline: Timeline) -> Iterator[Finding]:
+    most = max(
+        (s.peak for source in timeline.with_role("scheduler") if (s := timeline.metric(source, "tasks"))),
+        default=0,
+    )
+    highest = timeline.highest("scheduler")
+    if highest and most >= _MANY_TASKS and (size := highest[1]).rise >= 100 * MiB:
+        inside = ", which lives inside the kernel," if highest[0].role == "main" else ""
+        yield Finding(
+            "scheduler-growth",
+            "warning",
+            f"The scheduler{inside} grew by {format_size(size.rise)} to keep track of {most:,} tasks. "
+            "Fewer, larger chunks or batches do the same work.",
+            {"rise": size.rise, "tasks": most},
+            "ds = mk.open_dataset(paths)  # larger chunks; in a loop, give each task many items",
+            size.reached_peak(),
+        )

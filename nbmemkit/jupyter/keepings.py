@@ -1,0 +1,49 @@
+"""What IPython keeps alive besides the user's variables, and how to make it let go."""
+
+import re
+from typing import Any
+
+from ..diagnose.holdings.account import Keepings
+
+_RECENT = ("_", "__", "___")
+
+
+def _history_names(shell: Any) -> list[str]:
+    """Names that IPython bound. One that the user has assigned to since is theirs."""
+    hidden = shell.user_ns_hidden
+    candidates = (name for name in shell.user_ns if re.fullmatch(r"_{1,3}|_\d+", name))
+    return [name for name in candidates if name in hidden and hidden[name] is shell.user_ns[name]]
+
+
+def keepings(shell: Any, tracebacks: list[object]) -> Keepings:
+    names, hidden, last = shell.user_ns, shell.user_ns_hidden, shell.last_execution_result
+    variables = {
+        name: value
+        for name, value in list(names.items())
+        if not (name in hidden and hidden[name] is value) and not re.fullmatch(r"__\w+__|_i+|_i\d+", name)
+    }
+    history = [
+        shell.history_manager.output_hist,
+        last and last.result,
+        *(getattr(shell.displayhook, name) for name in _RECENT),
+        *(value for name, value in hidden.items() if re.fullmatch(r"_{1,3}|_\d+", name)),
+    ]
+    errors = [getattr(shell.InteractiveTB, "tb", None), last and last.error_in_exec]
+    return Keepings(variables, history, [*tracebacks, *errors], names)
+
+
+def forget(shell: Any) -> None:
+    for name in _history_names(shell):
+        if name in _RECENT:
+            shell.user_ns[name] = ""
+        else:
+            del shell.user_ns[name]
+    for name in [name for name in shell.user_ns_hidden if re.fullmatch(r"_\d+", name)]:
+        del shell.user_ns_hidden[name]
+    for name in _RECENT:
+        setattr(shell.displayhook, name, "")
+        shell.user_ns_hidden[name] = ""
+    shell.history_manager.output_hist.clear()
+    shell.InteractiveTB.tb = None
+    if last := shell.last_execution_result:
+        last.result = last.error_in_exec = None

@@ -1,0 +1,200 @@
+"""For each finding under a curve: a workload that provokes it as the first finding, and its fix applied.
+
+A job's limit cannot be set here, so the page cache is a generated trace.
+"""
+
+import os
+import time
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+import xarray as xr
+from distributed import wait
+from support import MiB, codes, linux_only, wait_until
+from support.clusters import start_local
+from support.datasets import write_large
+from support.traces import Trace
+from support.workloads import resident, spike
+
+import nbmemkit as mk
+from nbmemkit.probes.residence import own_rss
+
+pytestmark = [linux_only, pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")]
+
+
+def watched(work, *arguments):
+    with mk.watch() as recording:
+        work(*arguments)
+    return recording
+
+
+def provoked(code, recording, tmp_path):
+    """The first finding, which a saved file gives too and the chart marks."""
+    assert codes(recording)[:1] == [code], recording
+    recording.save(tmp_path / "saved.memrec")
+    assert mk.load(tmp_path / "saved.memrec").findings == recording.findings
+    finding = recording.findings[0]
+    assert 0 <= finding.time <= recording.duration
+    assert finding.evidence
+    return finding
+
+
+def setting(finding):
+    return eval(f"dict({finding.fix}\n)")
+
+
+@pytest.fixture
+def room(monkeypatch):
+    """Sets the limit to leave this many MiB free."""
+    return lambda mebibytes: monkeypatch.setenv("MEM_LIMIT", str(own_rss() + mebibytes * MiB))
+
+
+def test_near_limit_on_a_worker(tmp_path):
+    def work(client):
+        resting = client.submit(own_rss).result()
+        client.submit(spike, 465 * MiB - resting, hold=0.3).result()
+
+    with start_local(memory="500MiB") as client:
+        finding = provoked("near-limit", watched(work, client), tmp_path)
+    with start_local(**setting(finding)) as client:
+        assert codes(watched(work, client)) == []
+
+
+def test_a_memory_error_is_explained(tmp_path):
+    with pytest.raises(MemoryError), mk.watch() as recording:
+        np.ones((10**8, 10**8))
+    assert "Unable to allocate 71.1 PiB" in provoked("near-limit", recording, tmp_path).summary
+
+
+def test_spilling(tmp_path):
+    def work():
+        wait(da.random.default_rng(0).random(60 * MiB, chunks=MiB).persist())
+
+    with start_local(memory="500MiB"):
+        finding = provoked("spilling", watched(work), tmp_path)
+    with start_local(**setting(finding)):
+        assert codes(watched(work)) == []
+
+
+def test_results_loaded_in_the_kernel(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = xr.DataArray(da.random.default_rng(0).random(40 * MiB, chunks=MiB), name="x")
+    with start_local(workers=2, memory="1200MiB"):
+        finding = provoked("loaded-in-kernel", watched(lambda: result.persist().values), tmp_path)
+        assert codes(watched(exec, finding.fix, {"mk": mk, "result": result})) == []
+
+
+def test_files_loaded_in_the_kernel(tmp_path, monkeypatch):
+    paths = write_large(tmp_path / "nc", files=1, days=1200)
+    monkeypatch.setenv("MEM_LIMIT", str(own_rss() + 700 * MiB))
+    monkeypatch.setenv("CPU_LIMIT", "1")
+    finding = provoked(
+        "loaded-in-kernel", watched(lambda: xr.open_dataset(tmp_path / "nc/00.nc").t2m.mean()), tmp_path
+    )
+    exec(finding.fix, names := {"mk": mk, "paths": paths})
+    assert codes(watched(lambda: names["ds"].t2m.mean().compute(scheduler="sync"))) == []
+
+
+def test_costly_results(tmp_path):
+    with start_local() as client:
+        recording = watched(lambda: client.submit(lambda: [5] * 60_000).result())
+        provoked("costly-results", recording, tmp_path)
+        assert codes(watched(lambda: client.submit(lambda: np.asarray([5] * 60_000)).result())) == []
+        kept_there = watched(lambda: client.submit(sum, client.submit(lambda: [6] * 10**6)).result())
+    assert codes(kept_there) == []
+
+
+def test_scheduler_growth(tmp_path):
+    def submit(client, chunks):
+        with dask.config.set({"optimization.fuse.active": False}):
+            future = client.compute(da.arange(60_000, chunks=chunks).sum())
+        wait_until(lambda: future.done() or len(client.cluster.scheduler.tasks) > 60_000)
+        return future
+
+    with start_local() as client:
+        assert codes(watched(submit, client, 1000)) == []
+        with mk.watch() as recording:
+            future = submit(client, 1)
+            wait_until(lambda: recording.findings, step=0.5)
+        future.cancel()
+    provoked("scheduler-growth", recording, tmp_path)
+
+
+def test_tmpfs(tmp_path, room):
+    def write(folder):
+        with open(path := f"{folder}/nbmemkit-test-{os.getpid()}", "wb") as file:
+            try:
+                with mk.watch() as recording:
+                    for _ in range(50):
+                        file.write(bytes(8 * MiB))
+            finally:
+                os.remove(path)
+        return recording
+
+    room(1000)
+    exec(provoked("tmpfs", write("/dev/shm"), tmp_path).fix, names := {})
+    assert "tmpfs" not in codes(write(names["folder"]))
+
+
+@pytest.mark.parametrize(
+    ("limit", "processes", "cache", "found"),
+    [
+        (4000, [500] * 35, range(0, 3500, 100), ["page-cache"]),
+        (4000, [500] * 35, [0, 100] * 17 + [0], []),  # as under mk.to_zarr
+        (40_000, [500] * 35, range(0, 3500, 100), []),
+        (4000, range(500, 2250, 50), range(0, 1750, 50), []),
+    ],
+)
+def test_page_cache(limit, processes, cache, found):
+    usage = [a + b for a, b in zip(processes, cache, strict=True)]
+    assert codes(Trace().source("job", "job", limit, usage=usage, cache=cache).recording()) == found
+
+
+def test_steady_growth_on_a_worker(tmp_path):
+    def work(client, keep):
+        def task():
+            block = b"1" * 10 * 2**20
+            time.sleep(0.1)
+            vars(os).setdefault("cache", []).append(block if keep else None)
+
+        for _ in range(40):
+            client.submit(task, pure=False).result()
+
+    with start_local() as client:
+        assert codes(watched(work, client, False)) == []
+        provoked("steady-growth", watched(work, client, True), tmp_path)
+
+
+def test_steady_growth_in_the_kernel_but_not_an_array_being_filled(tmp_path, room):
+    kept = []
+
+    def leak():
+        for _ in range(40):
+            kept.append(resident(10 * MiB))
+            time.sleep(0.1)
+
+    def fill():
+        kept.append(array := np.empty((40, 10 * MiB), "u1"))
+        for row in array:
+            row[:] = 1
+            time.sleep(0.1)
+
+    room(900)
+    provoked("steady-growth", watched(leak), tmp_path)
+    kept.clear()
+    assert watched(fill).findings == []
+
+
+def test_three_findings_at_first_sight_and_on_the_chart():
+    trace = (
+        Trace()
+        .source("kernel", "main", 1000, rss=[100, 950])
+        .source("worker 0", "worker", 500, rss=[100, 460], spilled=[0, 300])
+    )
+    recording = trace.event(0.1, "fetched", "worker 0", bytes=800 * MiB, objects=10**6, task="f").recording()
+    assert codes(recording) == ["costly-results", "loaded-in-kernel", "spilling", "near-limit", "near-limit"]
+    visible, folded = recording._repr_mimebundle_()["text/html"].split("<details>")
+    assert ("spilling" in visible, "near-limit" in visible, "near-limit" in folded) == (True, False, True)
+    assert {"1", "2", "3"} <= {text.get_text() for text in recording.plot().texts}

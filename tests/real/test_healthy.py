@@ -1,0 +1,56 @@
+"""Everyday work raises no alarm. `HEALTHY_RUNS=5` repeats each workload."""
+
+import os
+
+import pytest
+from support.datasets import write_large
+
+WORKLOADS = {
+    "a large array": "a = np.ones((6000, 6000))",
+    "a matrix product": "m = rng.random((1200, 1200)); (m @ m).sum()",
+    "sorting": "np.sort(rng.random(5_000_000))[0]",
+    "a Fourier transform": "abs(np.fft.fft2(rng.random((1500, 1500)))).max()",
+    "stacking a list": "stack = np.stack([rng.random((500, 500)) for _ in range(80)])",
+    "a Python loop": "squares = {n: n * n for n in range(1_000_000)}",
+    "saving and loading": "np.save('a.npy', np.ones(20_000_000)); b = np.load('a.npy')",
+    "a subprocess": "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import numpy'])",
+    "a plot": "import matplotlib.pyplot as plt; plt.imshow(rng.random((800, 800))); plt.show()",
+    "a groupby": "table.groupby('key').value.agg(['mean', 'std'])",
+    "a merge": "table.merge(table.drop_duplicates('key'), on='key').shape",
+    "a CSV round trip": "table.head(200_000).to_csv('t.csv'); pd.read_csv('t.csv').describe()",
+    "a pivot": "table.assign(column=table.index % 7).pivot_table('value', 'key', 'column')",
+    "one file without Dask": "xr.open_dataset('nc/00.nc').t2m.mean('time')",
+    "a mean": "ds.t2m.mean('time').compute()",
+    "a standard deviation": "ds.t2m.std('time').compute()",
+    "a climatology": "ds.t2m.groupby('time.month').mean().compute()",
+    "a rolling mean": "ds.t2m.rolling(time=5).mean().max().compute()",
+    "a time series": "ds.t2m.isel(lat=5, lon=5).values",
+    "writing Zarr": "mk.to_zarr(ds - 273.15, 'out.zarr', mode='w', consolidated=False)",
+    "persisting": "kept = ds.persist(); float(kept.t2m.max())",
+    "many small tasks": "sum(client.gather(client.map(abs, range(1000), pure=False)))",
+    "a bag": "import dask.bag as db; db.range(400_000, 4).map(abs).sum().compute()",
+    "threads": "ds.t2m.sum().compute(scheduler='threads')",
+}
+
+
+@pytest.fixture(scope="module")
+def notebook(kernel):
+    write_large(kernel.folder / "nc")
+    kernel.run("%memcluster local --workers 2 --threads 1 --memory 1GiB\n%memopen nc/*.nc")
+    kernel.run("import pandas as pd, xarray as xr\nrng = np.random.default_rng(0)")
+    kernel.run(
+        "table = pd.DataFrame({'key': rng.integers(0, 1000, 2_000_000), 'value': rng.random(2_000_000)})"
+    )
+    return kernel
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_no_alarm(notebook, name):
+    for _ in range(int(os.environ.get("HEALTHY_RUNS", "1"))):
+        cell = notebook.run(f"%%memwatch --as rec\n{WORKLOADS[name]};")
+        assert notebook.value("[f.code for f in rec.findings if f.severity != 'info']") == [], cell.text
+        assert "nbmemkit" not in cell.stderr
+
+
+def test_nor_does_memwhy_after_all_that(notebook):
+    assert notebook.value("[f.summary for f in mk.why().findings if f.severity != 'info']") == []
