@@ -61,7 +61,10 @@ def seconds(work, opener):
 def main(pattern, names):
     row("work", "planned / best of sweep", *openers(pattern, False))
     for name in names:
-        times = {label: seconds(WORK[name], opener) for label, opener in openers(pattern, name == "quantile").items()}
+        times = {
+            label: seconds(WORK[name], opener)
+            for label, opener in openers(pattern, name == "quantile").items()
+        }
         best = min(taken for size in SWEEP if isinstance(taken := times[f"{size} MiB"], float))
         row(name, times["planned"] / best if isinstance(times["planned"], float) else "", *times.values())
 

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from .api.clusters import plan_cluster, start_cluster
     from .api.data import open_dataset, plan_chunks
     from .api.leaks import find_leak
-    from .api.recording import Recording, load
+    from .api.recording import Recording, last, load
     from .api.report import Report
     from .api.storing import rechunk, release_cache, to_zarr
     from .api.watching import mark, watch
-    from .model.errors import NbmemkitError, NbmemkitWarning
+    from .model.errors import BudgetExceeded, NbmemkitError, NbmemkitWarning
     from .model.findings import Finding
     from .model.timeline import Event
 
@@ -31,15 +31,16 @@ _HOMES = {
     "api.clusters": ("plan_cluster", "start_cluster"),
     "api.data": ("open_dataset", "plan_chunks"),
     "api.leaks": ("find_leak",),
-    "api.recording": ("Recording", "load"),
+    "api.recording": ("Recording", "last", "load"),
     "api.storing": ("rechunk", "release_cache", "to_zarr"),
     "api.watching": ("mark", "watch"),
-    "model.errors": ("NbmemkitError", "NbmemkitWarning"),
+    "model.errors": ("BudgetExceeded", "NbmemkitError", "NbmemkitWarning"),
     "model.findings": ("Finding",),
     "model.timeline": ("Event",),
 }
 
 __all__ = [
+    "BudgetExceeded",
     "Event",
     "Finding",
     "NbmemkitError",
@@ -49,6 +50,7 @@ __all__ = [
     "check",
     "find_leak",
     "free",
+    "last",
     "load",
     "mark",
     "open_dataset",

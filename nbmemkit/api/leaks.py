@@ -102,7 +102,9 @@ def _reading() -> dict[str, int]:
 def _growths(readings: Readings) -> dict[str, tuple[Growth, Verdict]]:
     noise = MiB if readings[-1][_MADE] else 128 * KiB  # Dask keeps logs, even of a closed cluster
     places = [
-        place for place in readings[0] if place not in (*_COUNTS, _MADE) and all(place in row for row in readings)
+        place
+        for place in readings[0]
+        if place not in (*_COUNTS, _MADE) and all(place in row for row in readings)
     ]
     growths = {place: Growth.of([row[place] for row in readings]) for place in places}
     return {place: (growth, growth.verdict(noise)) for place, growth in growths.items()}

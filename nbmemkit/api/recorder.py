@@ -12,13 +12,14 @@ from ..clusters.clients import ClientHooks, current_client
 from ..model.errors import unknown
 from ..probes.limits import memory_limit
 from ..probes.process import PEAK_MODES
-from ..record import records
+from ..record import home, records
 from ..record.remote import RemoteSampler
 from . import frontend
 from .followers import Followers
 from .session import Session
 
 _POLL = 0.2
+_PRUNE_SPACING = 600.0
 _SYNC_SPACING = 0.002  # a mark in a tight loop must not wait for the sampler each time
 
 
@@ -33,6 +34,7 @@ class Recorder:
     def __init__(self) -> None:
         self._hooks = ClientHooks(self._client_started, self._client_closing)
         self._sampler: RemoteSampler | None = None
+        self._prune_at = 0.0
         self._reset()
 
     def _reset(self) -> None:
@@ -52,6 +54,9 @@ class Recorder:
             with self._guard(session):
                 self._revive_sampler()
             session.open()
+            if time.monotonic() > self._prune_at:
+                self._prune_at = time.monotonic() + _PRUNE_SPACING
+                home.prune()
             self.sessions.append(session)
             self._hooks.install()
             with self._guard(session):
@@ -117,6 +122,7 @@ class Recorder:
         if self._sampler:
             try:
                 self._sampler.call(name, **arguments)
+                self._heard = time.monotonic()
             except OSError:
                 self._sampler.stop()  # to be replaced at the next poll
 
@@ -128,8 +134,12 @@ class Recorder:
             "details": {"limit_origin": limit.origin},
         }
         self._workers = self._followers.local_pids
-        path, interval = str(session.path), session.header.interval
-        self._command("open", path=path, interval=interval, mode=self._mode, main=main, workers=self._workers)
+        request = {
+            "path": str(session.path),
+            "interval": session.header.interval,
+            "budget": session.header.details.get("budget"),
+        }
+        self._command("open", mode=self._mode, main=main, workers=self._workers, **request)
 
     def _revive_sampler(self) -> None:
         now = time.monotonic()

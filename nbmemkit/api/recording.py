@@ -1,5 +1,6 @@
 """`Recording` and `load`."""
 
+import dataclasses
 import os
 import threading
 from contextlib import suppress
@@ -11,11 +12,12 @@ from ..diagnose.workers import worker_deaths
 from ..model.errors import InputError, NbmemkitError, unknown
 from ..model.findings import Finding
 from ..model.timeline import PROCESS_ROLES, ROLES, Event, Timeline
-from ..record import journal
+from ..probes.node import host_name
+from ..record import aftermath, journal
 from ..render import results, svg
 from ..render.compose import compose
 from ..render.document import Findings, to_text
-from . import export
+from . import export, frontend
 from .recorder import recorder
 from .session import Session
 
@@ -52,6 +54,7 @@ class Recording:
             with self._reading:
                 self._refresh()
                 self._reader = None
+            session.discard_stopgap()
 
     def _refresh(self) -> Timeline:
         with self._reading, suppress(OSError):  # someone removed the journal; what was read remains
@@ -69,8 +72,7 @@ class Recording:
         """The chart so far, for the live view."""
         with self._reading:
             timeline = self._refresh()
-            deaths = list(worker_deaths(timeline))  # the cell may wait for ever for a worker that is gone
-            return svg.paint(compose(timeline, deaths, live=True), inline=True) + Findings(deaths).html()
+            return results.live_html(timeline, list(worker_deaths(timeline)))
 
     @property
     def label(self) -> str | None:
@@ -127,3 +129,23 @@ def load(path: str | os.PathLike[str]) -> Recording:
         return Recording(journal.Reader(file).refresh())
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+
+
+def last() -> Recording:
+    """This notebook's or script's latest recording, a dead kernel's too; failing that, your latest here."""
+    owner, host = frontend.current.owner, host_name()
+    running = {session.header.id for session in recorder.sessions}
+    for whose in ((owner, host), (owner, None), (None, host)):
+        if path := aftermath.latest(*whose, skip=running):
+            break
+    else:
+        raise NbmemkitError("There is no recording yet. `%memwatch on` records every cell.")
+    timeline = aftermath.refresh(journal.Reader(path))
+    header = timeline.header
+    if whose != (owner, host):
+        name = os.path.basename(header.details.get("owner", "")) or "another program"
+        remark = (
+            f"Nothing was recorded from here, so this is the latest recording of {name} on {header.host}."
+        )
+        timeline.header = dataclasses.replace(header, details={**header.details, "remark": remark})
+    return Recording(timeline)

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..model.timeline import Header
 from ..model.version import VERSION
+from ..probes.identity import birth
 from ..probes.node import host_name
 from ..record import home, journal, records
 from ..record.records import Record
@@ -19,11 +20,13 @@ class Session:
     def __init__(self, label: str | None, interval: float, client: Any = None, **details: Any) -> None:
         self.client = client
         self.clusters: set[str] = set()  # schedulers' addresses
+        self._stopgap = False
         self.fault: str | None = None
         self.pid = os.getpid()
         versions = {"nbmemkit": VERSION, "python": platform.python_version()}
-        details.update(owner=frontend.current.owner, pid=self.pid, versions=versions)
-        self.header = Header(home.new_id(), label, time.time(), host_name(), interval, details)
+        owner, host = frontend.current.owner, host_name()
+        details.update(owner=owner, pid=self.pid, born=birth(self.pid), versions=versions)
+        self.header = Header(home.new_id(owner, host), label, time.time(), host, interval, details)
 
     def open(self) -> None:
         clock = time.monotonic()
@@ -32,6 +35,7 @@ class Session:
             self._journal = journal.create(self.path, self.header, clock)
         except OSError as error:
             self.report(f"cannot write in {home.folder()} ({error.strerror or error}); set NBMEMKIT_HOME")
+            self._stopgap = True
             self.path = Path(tempfile.gettempdir(), f"nbmemkit-{self.header.id}.memrec")
             self._journal = journal.create(self.path, self.header, clock)
 
@@ -49,3 +53,8 @@ class Session:
     def close(self) -> None:
         self.write([records.end(time.monotonic())])
         self._journal.close()
+
+    def discard_stopgap(self) -> None:
+        """Nothing would ever prune a journal in the temporary folder."""
+        if self._stopgap:
+            self.path.unlink(missing_ok=True)

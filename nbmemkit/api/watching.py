@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast, overload
 from ..clusters.clients import is_client
 from ..model.errors import InputError, NbmemkitWarning
 from ..model.units import parse_seconds
-from . import export, frontend
+from . import budgeting, export, frontend
 from .recorder import peak_mode, recorder
 from .recording import Recording
 from .session import Session
@@ -24,6 +24,7 @@ def watch(
     *,
     client: Any = None,
     interval: float | str = 0.1,
+    budget: int | str | None = None,
     save: str | os.PathLike[str] | None = None,
     live: bool | None = None,
 ) -> "Watch":
@@ -33,14 +34,19 @@ def watch(
         label: A title for the chart.
         client: The Dask client to follow. By default the current one, and any made inside the block.
         interval: Seconds between samples. On Linux, peaks between samples are kept all the same.
+        budget: A size, or "auto" for just under the limit in force. When this process and its local children
+            pass it, the block is stopped with `BudgetExceeded`.
         save: A file to write when the block ends; see `Recording.save`.
         live: Whether to show the curve. By default, in a notebook only.
     """
     if client is not None and not is_client(client):
         raise InputError(f"client= takes a distributed.Client, not a {type(client).__name__}.")
     peak_mode()
+    details = {} if budget is None else {"budget": budgeting.checked_budget(budget)}
     return Watch(
-        Session(None if label is None else str(label), parse_seconds(interval, "interval"), client),
+        Session(
+            None if label is None else str(label), parse_seconds(interval, "interval"), client, **details
+        ),
         None if save is None else export.checked_path(save),
         frontend.current.is_notebook if live is None else live,
     )
@@ -55,6 +61,7 @@ class Watch:
         self._live = live
         self._recording: Recording | None = None
         self._view: frontend.View | None = None
+        self._guard: budgeting.Guard | None = None
 
     def __enter__(self) -> Recording:
         if self._recording:
@@ -62,12 +69,16 @@ class Watch:
         self._recording = Recording._start(self._session)
         if self._live:
             self._attempt("the curve could not be drawn", self._open_view)
+        if "budget" in self._session.header.details:
+            self._guard = budgeting.Guard(self._recording._refresh)
         return self._recording
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         recording, session = self._recording, self._session
         if recording is None or session.pid != os.getpid():  # a fork leaves the block too
             return
+        if self._guard:
+            self._guard.remove()
         try:
             if error is not None:
                 recorder.error(error)

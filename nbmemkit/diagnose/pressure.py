@@ -12,10 +12,10 @@ _PAUSE = 0.8
 
 
 def near_limit(timeline: Timeline) -> Iterator[Finding]:
-    """A worker that was killed has a finding of its own."""
+    """A process that was killed has a finding of its own."""
     paused = {event.source for event in timeline.events("worker-paused")}
-    killed = timeline.events("worker-over-limit")
-    for role in ("main",) if killed else ("worker", "main"):
+    dead = {"worker": timeline.events("worker-over-limit"), "main": timeline.events("died")}
+    for role in [role for role in dead if not dead[role]]:
         shares = (
             (series.peak / source.limit, source, series)
             for source, series in timeline.sizes(role)

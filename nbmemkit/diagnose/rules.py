@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 
 from ..model.findings import Finding
 from ..model.timeline import Timeline
-from . import growth, pressure, traffic, workers
+from . import death, growth, pressure, traffic, workers
 
 RULES: list[Callable[[Timeline], Iterable[Finding]]] = [
+    death.kernel_killed,
     pressure.memory_error,
     pressure.tmpfs,
     pressure.page_cache,

@@ -9,7 +9,7 @@ from ..api.recorder import recorder
 from ..api.recording import Recording
 from ..api.watching import watch
 from . import notebook
-from .execution import abridge, note_statement
+from .execution import abridge, cell_number, note_statement
 
 _IDLE_INTERVAL = 1.0  # between cells; peaks are kept all the same
 
@@ -44,7 +44,7 @@ class AlwaysOn:
 
     def _note_and_run(self, code: CodeType, *args: Any, **kwargs: Any) -> Any:
         if self._depth:
-            note_statement(code)
+            note_statement(code, cell_number(self._shell))
         return self._run_code(code, *args, **kwargs)
 
     def _before(self, info: Any) -> None:

@@ -40,11 +40,11 @@ class Program:
     def __init__(self, shell: Any, source: str, *, heading: str = "") -> None:
         """`heading` is the magic's own line, which keeps line numbers as the user sees them."""
         __tracebackhide__ = True
-        self._shell = shell
+        self._shell, self._cell = shell, cell_number(shell)
         blank = "\n" * source[: len(source) - len(source.lstrip())].count("\n")
         lead = f"# {heading}\n{blank}" if heading else ""
         python = lead + shell.transform_cell(source)
-        name = shell.compile.cache(python, cell_number(shell), raw_code=python)
+        name = shell.compile.cache(python, self._cell, raw_code=python)
         nodes = shell.transform_ast(shell.compile.ast_parse(python, filename=name)).body
         self._typed = (lead + source.lstrip("\n")).splitlines()
         self._silenced = bool(DisplayHook.semicolon_at_end_of_expression(python))
@@ -81,7 +81,7 @@ class Program:
         namespaces = self._shell.user_global_ns, self._shell.user_ns if local_names is None else local_names
         for statement in self._statements:
             prepare()
-            recorder.event("statement", line=statement.line, text=statement.text)
+            recorder.event("statement", line=statement.line, text=statement.text, cell=self._cell)
             if statement is self._statements[-1] and not self._silenced:
                 return eval(statement.code, *namespaces)
             if statement.shown and statement is not self._statements[-1]:
@@ -91,8 +91,8 @@ class Program:
         return None
 
 
-def note_statement(code: CodeType) -> None:
+def note_statement(code: CodeType, cell: int) -> None:
     """Record the top-level statement that IPython itself is about to run."""
     if lines := [line for _, _, line in code.co_lines() if line]:
         source = "".join(linecache.getlines(code.co_filename)[min(lines) - 1 : max(lines)])
-        recorder.event("statement", line=min(lines), text=abridge(source))
+        recorder.event("statement", line=min(lines), text=abridge(source), cell=cell)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..record import aftermath
 from . import notebook
 from .cluster_magic import ClusterMagics
 from .open_magic import OpenMagics
@@ -12,8 +13,9 @@ _MAGICS: list[Any] = [WatchMagics, ClusterMagics, OpenMagics, ReportMagics]
 
 
 def load(shell: Any) -> None:
-    notebook.install()
     shell.register_magics(*_MAGICS)
+    if aftermath.unreported_death(notebook.install().owner):
+        print("nbmemkit: the previous kernel died while it was being watched. `%memwatch last` shows how.")
 
 
 def unload(shell: Any) -> None:

@@ -1,9 +1,11 @@
 """The output under a watched cell: a moving curve first, then a picture that needs no kernel."""
 
 import contextvars
+import functools
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from IPython.display import DisplayHandle
@@ -18,6 +20,12 @@ BLANK = {"text/plain": "", "text/html": "<span></span>"}
 _FRAME = 0.25
 _MOST_CPU = 0.02  # frames come further apart rather than slow the cell down
 _AUTOMATIC_DELAY = 1.0
+
+
+@functools.cache
+def _script() -> str:
+    lines = (line.strip() for line in Path(__file__).with_name("follow.js").read_text("utf-8").splitlines())
+    return " ".join(line for line in lines if not line.startswith("//"))
 
 
 def can_update(shell: Any) -> bool:
@@ -51,7 +59,7 @@ class LiveView(TextView):
         self._placed = False
         if self._publisher:
             # Only this thread may create the output: from another it would land in whichever cell runs.
-            self._handle.display(BLANK if automatic else self._frame(), raw=True)
+            self._handle.display(self._frame(empty=automatic), raw=True)
             self._placed = True
             self._publisher.register_hook(self._notice_clearing)
             draw = contextvars.copy_context().run
@@ -65,9 +73,14 @@ class LiveView(TextView):
             self._placed = False
         return message
 
-    def _frame(self) -> dict[str, str]:
-        html = f'<div class="nbmemkit-live tex2jax_ignore mathjax_ignore">{self._recording._frame()}</div>'
-        return {"text/html": html, "text/plain": "Recording memory…"}
+    def _frame(self, *, empty: bool = False) -> dict[str, str]:
+        """Each frame has the script, since any may be the one that is saved and reloaded."""
+        name, chart = self._recording._known.header.id, "" if empty else self._recording._frame()
+        return {
+            "text/html": f'<div class="nbmemkit-live tex2jax_ignore mathjax_ignore" data-nbmemkit="{name}">{chart}</div>'
+            f'<script>{_script()}("{name}")</script>',
+            "text/plain": "" if empty else "Recording memory…",
+        }
 
     def _draw(self) -> None:
         pause = _AUTOMATIC_DELAY if self._automatic else _FRAME

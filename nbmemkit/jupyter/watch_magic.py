@@ -1,6 +1,7 @@
 """`%memwatch` and `%%memwatch`."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from typing import Any
 
 from IPython.core.magic import Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand
@@ -12,18 +13,22 @@ from .parsing import Parser, usage_errors, variable
 PARSER = Parser(
     "%memwatch",
     "Run code once under a live curve of the memory of the kernel, its children and the Dask cluster.\n"
-    "`on` watches every later cell; `off` stops, and shows them all.",
-    "%%%%memwatch [options] | %%memwatch [options] STATEMENT | %%memwatch on|off [options]",
+    "`on` watches every later cell; `off` stops, and shows them all. `last` shows the latest\n"
+    "recording, a dead kernel's too.",
+    "%%%%memwatch [options] | %%memwatch [options] STATEMENT | %%memwatch on|off|last [options]",
 )
 PARSER.add_argument("--as", dest="name", metavar="NAME", help="bind the recording to this name")
 PARSER.add_argument("--label", metavar="TEXT", help="a title for the chart")
 PARSER.add_argument("--interval", metavar="TIME", default=0.1, help="time between samples (0.1 s)")
+PARSER.add_argument(
+    "--budget", metavar="SIZE", help="stop the code above this size; `auto` is just under the limit"
+)
 PARSER.add_argument("--save", metavar="FILE", help="write the recording to this file at the end")
 PARSER.add_argument(
     "--lines", metavar="FUNC", action="append", help="also show this function's memory line by line"
 )
 
-_WORDS = ("on", "off")
+_WORDS = ("on", "off", "last")
 
 
 @magics_class
@@ -43,10 +48,12 @@ class WatchMagics(Magics):
         with usage_errors("%memwatch" if cell is None else "%%memwatch", line):
             word, options, code = _parse(line)
             if cell is None and word:
-                return self._on(options) if word == "on" else self._off(options)
+                return {"on": self._on, "off": self._off, "last": self._last}[word](options)
             if cell is not None and (code or line.split()[:1] == [word]):
                 raise InputError(f"{code or word!r} is not an option; put code on the lines below.")
-            watching = watch(options.label, interval=options.interval, save=options.save, live=True)
+            watching = watch(
+                options.label, interval=options.interval, budget=options.budget, save=options.save, live=True
+            )
         program = (
             Program(self.shell, code) if cell is None else Program(self.shell, cell, heading="%%memwatch")
         )
@@ -70,18 +77,28 @@ class WatchMagics(Magics):
         if options.lines:
             raise InputError("--lines is for one cell or statement, not for `on`.")
         self.stop()
-        self._always_on = AlwaysOn(self.shell, options.label, options.save, interval=options.interval)
+        self._always_on = AlwaysOn(
+            self.shell, options.label, options.save, interval=options.interval, budget=options.budget
+        )
         self._bind(options.name, self._always_on.recording)
         print("Watching every cell. `%memwatch off` stops, and shows them all.")
 
     def _off(self, options: Namespace) -> None:
+        if self._always_on:
+            self._show(options, self.stop)
+        else:
+            print("Nothing is being watched. `%memwatch on` starts.")
+
+    def _last(self, options: Namespace) -> None:
+        from ..api.recording import last
+
+        self._show(options, last)
+
+    def _show(self, options: Namespace, fetch: Callable[[], Any]) -> None:
         from ..api.export import checked_path
 
         path = options.save and checked_path(options.save)
-        if (recording := self.stop()) is None:
-            print("Nothing is being watched. `%memwatch on` starts.")
-            return
-        self._bind(options.name, recording)
+        self._bind(options.name, recording := fetch())
         display(recording)
         if path:
             recording.save(path)

@@ -24,6 +24,10 @@ class ClusterError(NbmemkitError, RuntimeError):
     """A cluster did not start."""
 
 
+class BudgetExceeded(NbmemkitError):
+    """The watched code was stopped because it passed its budget."""
+
+
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The choice that `word` is most likely a misspelling of."""
     folded = {choice.casefold(): choice for choice in choices}

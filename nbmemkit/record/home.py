@@ -1,22 +1,70 @@
-"""The folder of automatic recordings."""
+"""The folder of automatic recordings: their names, the latest, and clearing out the old."""
 
 import os
+import re
 import time
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
+ID = r"[0-9a-f]{13,14}-[0-9a-f]{8}-[0-9a-f]{8}-[0-9a-f]{8}"  # time, owner, host, chance
+MOST_BYTES, MOST_FILES, MOST_DAYS = 500 * 2**20, 5000, 30
+_IN_USE = 120  # seconds since it was last written
+
 
 def folder() -> Path:
-    return Path(os.environ.get("NBMEMKIT_HOME") or platformdirs.user_state_dir("nbmemkit")).expanduser()
+    return (
+        Path(os.environ.get("NBMEMKIT_HOME") or platformdirs.user_state_dir("nbmemkit"))
+        .expanduser()
+        .absolute()
+    )
 
 
-def new_id() -> str:
-    """Ids sort by age."""
-    return f"{time.time_ns() // 1000:x}-{os.urandom(6).hex()}"
+def _tag(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def new_id(owner: str, host: str) -> str:
+    """Ids sort by age, and say whose they are without the file being opened."""
+    return f"{time.time_ns() // 1000:x}-{_tag(owner)}-{_tag(host)}-{os.urandom(4).hex()}"
+
+
+def path_of(recording_id: str) -> Path:
+    return folder() / f"{recording_id}.memrec"
 
 
 def new_path(recording_id: str) -> Path:
-    home = folder().absolute()
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return home / f"{recording_id}.memrec"
+    folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path_of(recording_id)
+
+
+def ids(owner: str | None = None, host: str | None = None) -> list[str]:
+    """The newest first."""
+    try:
+        names = os.listdir(folder())
+    except OSError:
+        return []
+    ours = re.compile(ID + r"\.memrec").fullmatch
+    found = [name.removesuffix(".memrec") for name in names if ours(name)]
+    for place, text in ((1, owner), (2, host)):
+        if text is not None:
+            tag = _tag(text)
+            found = [name for name in found if name.split("-")[place] == tag]
+    return sorted(found, reverse=True)
+
+
+def prune() -> None:
+    """Only files with an automatic name go, so never one that the user saved, even in this folder."""
+    now, total = time.time(), 0
+    for number, path in enumerate(map(path_of, ids())):
+        with suppress(OSError):  # another kernel is pruning too
+            status = path.stat()
+            total, age = total + status.st_size, now - status.st_mtime
+            if age > _IN_USE and (total > MOST_BYTES or number >= MOST_FILES or age > MOST_DAYS * 86400):
+                path.unlink()
+    for log in folder().glob("logs/*"):
+        with suppress(OSError):
+            if now - log.stat().st_mtime > MOST_DAYS * 86400:
+                log.unlink()

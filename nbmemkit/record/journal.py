@@ -93,6 +93,8 @@ class Reader:
         if kind == "source":
             timeline.add_source(Source(**_known(Source, record[1])))
             return
+        if kind not in ("sample", "event", "end"):
+            return
         time = round(record[1] - self._clock, 5)
         if not 0 <= time < 1e10:  # a worker's batch can reach back to before the start
             return

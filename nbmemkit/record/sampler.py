@@ -11,28 +11,50 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..probes.identity import Ending
 from . import records
+from .budget import Budget, FamilyTotal
 from .family import Family
 from .meters import HostMeter
 from .records import Appender, Record
 
 _PARENT_CHECK = 0.5
+_BUDGET_CHECK = 0.025
+
+
+class _Journal(NamedTuple):
+    file: Appender
+    interval: float
+    budget: Budget | None
 
 
 class Sampler:
     def __init__(self, pid: int) -> None:
         self._pid = pid
-        self._journals: dict[str, tuple[Appender, float]] = {}
+        self._journals: dict[str, _Journal] = {}
         self._meters: tuple[Family, HostMeter] | None = None
+        self._total: FamilyTotal | None = None
         self._written = 0.0
         self._failing = False
         self.due = float("inf")
 
-    def open(self, path: str, interval: float, mode: str, main: dict[str, Any], workers: list[int]) -> None:
+    def open(
+        self,
+        path: str,
+        interval: float,
+        mode: str,
+        main: dict[str, Any],
+        workers: list[int],
+        budget: int | None,
+    ) -> None:
         self.tick()  # what happened until now belongs to the journals that are already open
-        self._journals[path] = Appender(path), interval
+        allowance = None
+        if budget:
+            self._total = self._total or FamilyTotal(self._pid, os.getpid(), mode)
+            allowance = Budget(budget, self._total.read(time.monotonic(), budget))
+        self._journals[path] = _Journal(Appender(path), interval, allowance)
         family, host = self._meters = self._meters or (Family(self._pid, mode, main), HostMeter(mode))
         family.leave_alone(workers)
         family.declare_again()
@@ -42,7 +64,10 @@ class Sampler:
     def close(self, path: str) -> None:
         self.tick(force=True)
         if path in self._journals:
-            self._journals.pop(path)[0].close()
+            self._journals.pop(path).file.close()
+        if self._total and not any(journal.budget for journal in self._journals.values()):
+            self._total.close()
+            self._total = None
         if self._meters and not self._journals:
             self._meters[0].close()
             self._meters, self.due = None, float("inf")
@@ -55,8 +80,29 @@ class Sampler:
     def tick(self, *, force: bool = False) -> None:
         if self._meters and self._journals:
             now = time.monotonic()
-            self.due = now + min(interval for _, interval in self._journals.values())
+            self.due = now + min(journal.interval for journal in self._journals.values())
             self._write([record for meter in self._meters for record in meter.read(now, force=force)])
+            if self._total:
+                self._enforce_budgets(self._total, now)
+
+    def _enforce_budgets(self, family: FamilyTotal, now: float) -> None:
+        import signal
+
+        self.due = min(self.due, now + _BUDGET_CHECK)
+        for journal in self._journals.values():
+            if budget := journal.budget:
+                total = family.read(now, budget.size)
+                if budget.newly_passed(total):
+                    with suppress(OSError):
+                        journal.file.append(records.encode([records.event(now, "over-budget", size=total)]))
+                # Again at each look, since the main thread may be where it cannot be stopped.
+                if budget.passed and total > budget.size and os.getppid() == self._pid:
+                    os.kill(self._pid, signal.SIGURG)
+
+    def note_death(self, how: dict[str, int]) -> None:
+        """The reading includes the job's count of kills, which is the best evidence of the cause."""
+        self.tick(force=True)
+        self._write([records.event(time.monotonic(), "died", **how)])
 
     def _write(self, found: list[Record]) -> None:
         now = time.monotonic()
@@ -64,9 +110,9 @@ class Sampler:
             found.insert(0, records.event(now, "gap", since=round(now - self._written, 5)))
         lines = records.encode(found)
         self._failing = False
-        for journal, _ in self._journals.values():
+        for journal in self._journals.values():
             try:
-                journal.append(lines)
+                journal.file.append(lines)
             except OSError:
                 self._failing = True
         if not self._failing:
@@ -75,7 +121,7 @@ class Sampler:
 
 def main() -> None:
     parent = int(sys.argv[1])
-    sampler = Sampler(parent)
+    sampler, ending = Sampler(parent), Ending(parent)
     commands: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_commands, args=(commands,), daemon=True).start()
     # A fork of the parent can keep our input open, so its end is not the only sign of the parent's.
@@ -92,7 +138,7 @@ def main() -> None:
         getattr(sampler, name)(**arguments)
         with suppress(OSError):
             os.write(1, b"%d\n" % number)
-    sampler.tick(force=True)
+    sampler.note_death(ending.read())  # a parent that ends in good order has closed its journals
     os._exit(0)  # the thread may be blocked in a read
 
 

@@ -74,6 +74,8 @@ def markers(timeline: Timeline) -> list[Marker]:
         if series := timeline.series.get(event.source or "", {}).get("rss"):
             kind = "died" if event.kind == "worker-left" and event.source in died else event.kind
             points.setdefault(kind, []).append((event.time, series.at(event.time)))
+    for (_, series), _ in zip(timeline.sizes("main"), timeline.events("died"), strict=False):
+        points.setdefault("died", []).append((series.times[-1], series.last))
     return [
         Marker(label + (f" ×{len(points[kind])}" if len(points[kind]) > 1 else ""), symbol, colour, shown)
         for kind, (label, symbol, colour) in _MARKERS.items()

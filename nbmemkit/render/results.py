@@ -17,11 +17,17 @@ if TYPE_CHECKING:
 
 
 def describe(timeline: Timeline, findings: Sequence[Finding]) -> list[Block]:
-    return [Line(summary(timeline)), Findings(findings)]
+    remark = timeline.header.details.get("remark")
+    return [*([Line(remark, strong=True)] if remark else []), Line(summary(timeline)), Findings(findings)]
 
 
 def illustrate(chart: Chart, blocks: Sequence[Block]) -> list[Block]:
     return [Picture(svg.paint(chart), "Memory over time"), *blocks]
+
+
+def live_html(timeline: Timeline, deaths: Sequence[Finding]) -> str:
+    """Deaths are told at once, for the cell may wait for ever for a worker that is gone."""
+    return svg.paint(compose(timeline, deaths, live=True), inline=True) + Findings(deaths).html()
 
 
 def to_figure(timeline: Timeline, findings: Sequence[Finding]) -> "Figure":

@@ -69,6 +69,14 @@ class Kernel:
         if self.manager.has_kernel:
             self.manager.shutdown_kernel()
 
+    @property
+    def pid(self):
+        return self.manager.provisioner.pid
+
+    def restart(self, now=False):
+        self.manager.restart_kernel(now=now)
+        self.client.wait_for_ready(120)
+
     def send(self, code):
         return self.client.execute(code, stop_on_error=False)
 

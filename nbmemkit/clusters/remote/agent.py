@@ -14,6 +14,7 @@ from ...record.records import Record
 from .fetches import FetchCounter
 from .protocol import NAME, SHORTEST_PERIOD
 
+_GAP = 1.5  # a longer silence, under a held GIL or in a frozen process, is not drawn over
 _HANDOVER = 1.0  # how long a sampler that found us as a child may take to give up our high-water mark
 
 
@@ -32,9 +33,10 @@ class Agent(WorkerPlugin):
         self._meter: ProcessMeter | None = None
         self._batch: list[Record] = []
         self._fetches = FetchCounter(worker)
+        self._gaps: list[Record] = []
         self._tasks: set[str] = set()
         self._peak: tuple[int, float, set[str]] = 0, 0.0, set()
-        self._reported = self._started = time.monotonic()
+        self._reported = self._started = self._measured = time.monotonic()
         self._reported_rss = 0
         self._exact = self._mode == "exact"
         self._closed = False
@@ -89,6 +91,9 @@ class Agent(WorkerPlugin):
             threaded = records.process_id(host_name(), os.getpid()) == self._kernel
             mode = "sampled" if threaded and self._mode == "exact" else self._mode
             self._meter, self._started = ProcessMeter(worker.address, os.getpid(), mode), now
+        elif (silence := now - self._measured) > _GAP + 2 * (self._interval or 0):
+            self._gaps.append(records.event(now, "gap", worker.address, since=round(silence, 3)))
+        self._measured = now
         running = {task.prefix for task in list(worker.state.all_running_tasks)}
         tasks, self._tasks = self._tasks | running, running
         samples = self._meter.read(now)
@@ -117,6 +122,7 @@ class Agent(WorkerPlugin):
         batch, self._batch = self._batch, []
         if self._period > SHORTEST_PERIOD:
             batch = reduce_batch(batch)
+        batch, self._gaps = batch + self._gaps, []
         (rss, when, tasks), self._peak = self._peak, (0, 0.0, set())
         if tasks:
             address = self._worker.address

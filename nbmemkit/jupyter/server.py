@@ -1,0 +1,60 @@
+"""A Jupyter server extension that draws the user's running recordings, for follow.js."""
+
+import asyncio
+import functools
+import os
+import threading
+from typing import Any
+
+from jupyter_server.auth.decorator import authorized
+from jupyter_server.base.handlers import APIHandler
+from jupyter_server.utils import url_path_join
+from tornado import web
+
+from ..diagnose.rules import diagnose
+from ..diagnose.workers import worker_deaths
+from ..model.errors import InputError
+from ..record import aftermath, home, journal
+from ..render import results
+from ..render.compose import compose
+from ..render.document import to_html
+
+_drawing = threading.Lock()
+_reader = functools.lru_cache(maxsize=8)(journal.Reader)
+
+
+def _frame(recording_id: str) -> dict[str, Any]:
+    path = home.path_of(recording_id)
+    if path.is_symlink() or (hasattr(os, "getuid") and path.stat().st_uid != os.getuid()):
+        raise PermissionError(recording_id)
+    with _drawing:
+        timeline = aftermath.refresh(_reader(path))
+        if timeline.end is None and not timeline.events("died"):
+            return {"html": results.live_html(timeline, list(worker_deaths(timeline))), "finished": False}
+        findings = diagnose(timeline)
+        blocks = results.illustrate(compose(timeline, findings), results.describe(timeline, findings))
+        return {"html": to_html(blocks), "finished": True}
+
+
+class RecordingHandler(APIHandler):
+    auth_resource = "nbmemkit"
+
+    @web.authenticated
+    @authorized
+    async def get(self, recording_id: str) -> None:
+        try:
+            frame = await asyncio.to_thread(_frame, recording_id)
+        except (OSError, InputError):
+            raise web.HTTPError(404) from None
+        self.set_header("Cache-Control", "no-store")
+        await self.finish(frame)
+
+
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": __name__}]
+
+
+def _load_jupyter_server_extension(server: Any) -> None:
+    route = url_path_join(server.base_url, "nbmemkit", "recordings", f"({home.ID})")
+    server.web_app.add_handlers(".*$", [(route, RecordingHandler)])
+    server.web_app.settings.setdefault("page_config_data", {})["nbmemkit"] = True

@@ -1,0 +1,43 @@
+"""Tells a process from a later one with the same pid, and learns how one ended."""
+
+import os
+
+from .files import read_text
+
+_STATE, _START_TIME, _EXIT_CODE = 0, 19, 49  # among the fields of /proc/PID/stat that follow the name
+
+
+def birth(pid: int) -> str | None:
+    """Something that only this process has; None if it is not running."""
+    if os.path.exists("/proc/self/stat"):
+        fields = (read_text(f"/proc/{pid}/stat") or "").rpartition(")")[2].split()
+        boot = (read_text("/proc/sys/kernel/random/boot_id") or "").strip()
+        return f"{boot}/{fields[_START_TIME]}" if fields and fields[_STATE] != "Z" else None
+    import psutil
+
+    try:
+        return f"{psutil.Process(pid).create_time():.0f}"
+    except psutil.Error:
+        return None
+
+
+class Ending:
+    """Linux shows a dead process's status until its parent collects it, which often leaves time to look."""
+
+    def __init__(self, pid: int) -> None:
+        try:
+            self._stat: int | None = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
+        except OSError:
+            self._stat = None
+
+    def read(self) -> dict[str, int]:
+        """`signal` or `status`; empty if it is too late to know."""
+        try:
+            code = (
+                0
+                if self._stat is None
+                else int(os.pread(self._stat, 4096, 0).rpartition(b")")[2].split()[_EXIT_CODE])
+            )
+        except (OSError, IndexError):
+            return {}
+        return {"signal": code & 0x7F} if code & 0x7F else {"status": code >> 8} if code else {}

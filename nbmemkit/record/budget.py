@@ -1,0 +1,64 @@
+"""Runs in the sampler: adds up the main process and its children, to hold them to a budget."""
+
+from contextlib import suppress
+
+from ..probes.files import read_table
+from ..probes.process import ProcessProbe, has_proc, open_process
+from ..probes.tree import ProcessTree
+
+_RECOUNT = 0.25
+
+
+class FamilyTotal:
+    def __init__(self, pid: int, sampler_pid: int, mode: str) -> None:
+        self._pid, self._sampler_pid = pid, sampler_pid
+        self._mode = "psutil" if mode == "psutil" else "sampled"
+        self._tree = ProcessTree(pid, mode)
+        self._probes: dict[int, ProcessProbe] = {}
+        self._shared, self._recount_at = 0, 0.0
+
+    def read(self, now: float, threshold: int) -> int:
+        """Resident sizes count shared pages again for each fork. Above `threshold`, that is worth undoing."""
+        if self._tree.changed():
+            for pid in {self._pid, *self._tree.descendants()} - {self._sampler_pid} - self._probes.keys():
+                with suppress(OSError):
+                    self._probes[pid], self._recount_at = open_process(pid, self._mode), 0.0
+        sizes = {pid: (probe.read() or (0, 0))[0] for pid, probe in self._probes.items()}
+        for pid in [pid for pid, size in sizes.items() if not size]:
+            self._probes.pop(pid).close()
+            self._recount_at = 0.0
+        total = sum(sizes.values())
+        if total <= threshold or len(self._probes) == 1:
+            return total
+        if now >= self._recount_at or total - self._shared > threshold:
+            # Twice, since a fork that ends during a count shifts its share to the others.
+            self._shared = total - min(_proportional(sizes), _proportional(sizes))
+            self._recount_at = now + _RECOUNT
+        return total - self._shared
+
+    def close(self) -> None:
+        while self._probes:
+            self._probes.popitem()[1].close()
+
+
+def _proportional(sizes: dict[int, int]) -> int:
+    if not has_proc():
+        return sum(sizes.values())
+    return 1024 * sum(read_table(f"/proc/{pid}/smaps_rollup").get("Pss", 0) for pid in sizes)
+
+
+class Budget:
+    """Work that starts above the budget may go on for as long as it does not grow, or `del` could not run."""
+
+    def __init__(self, size: int, start: int) -> None:
+        self.size = size
+        self._step = max(size // 50, 16 * 2**20)
+        self._threshold = max(size, start + self._step)
+        self.passed = False
+
+    def newly_passed(self, total: int) -> bool:
+        """Also each time that code which swallowed the exception has grown again."""
+        if total <= self._threshold:
+            return False
+        self._threshold, self.passed = total + 4 * self._step, True
+        return True

@@ -1,0 +1,49 @@
+import multiprocessing
+import subprocess
+import sys
+import time
+
+import pytest
+from support import MiB, kinds, linux_only
+from support.workloads import resident
+
+import nbmemkit as mk
+from nbmemkit.probes.residence import own_rss
+
+pytestmark = linux_only
+
+GROW = "pile = []\nfor _ in range(150):\n    pile.append(np.ones(2**20))\n    time.sleep(0.01)"
+
+
+def test_the_cell_stops_and_the_kernel_and_its_data_survive(own_kernel):
+    own_kernel.run("precious = np.arange(2**23)")
+    cell = own_kernel.attempt(f"%%memwatch --budget 400MiB --as rec\n{GROW}")
+    assert (cell.error, len(cell.pictures)) == ("BudgetExceeded", 1)
+    assert "over the budget of 400 MiB" in cell.traceback
+    assert "variables: pile " in cell.traceback
+    assert "precious 64 MiB" in cell.traceback
+    assert own_kernel.value("(int(precious[-1]), 20 < len(pile) < 70)") == (2**23 - 1, True)
+    own_kernel.run(GROW)
+
+
+def test_auto_under_memwatch_on_lets_the_next_cell_clean_up(own_kernel):
+    own_kernel.run("import os; os.environ['MEM_LIMIT'] = '600M'\n%memwatch on --budget auto")
+    assert "budget of 510 MiB" in own_kernel.attempt(GROW).traceback
+    own_kernel.run("time.sleep(0.3)")
+    own_kernel.run("del pile")
+    swallowing = "pile = []\nfor _ in range(99):\n    try: pile.append(np.ones(2**20)); time.sleep(0.02)\n    except Exception: print('!')"
+    assert own_kernel.run(swallowing).stdout.count("!") >= 2
+
+
+def test_children_count_and_shared_pages_count_once():
+    with resident(300 * MiB), mk.watch(budget=own_rss() + 250 * MiB) as forks:
+        children = [
+            multiprocessing.get_context("fork").Process(target=time.sleep, args=(0.5,)) for _ in range(3)
+        ]
+        for act in ("start", "join"):
+            for child in children:
+                getattr(child, act)()
+    assert "over-budget" not in kinds(forks)
+    greedy = [sys.executable, "-c", "import time; x = b'1' * 600 * 2**20; time.sleep(60)"]
+    with pytest.raises(mk.BudgetExceeded), mk.watch(budget=own_rss() + 300 * MiB):
+        subprocess.run(greedy, check=True)
