@@ -2,6 +2,7 @@
 
 import logging
 import os
+import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,3 +39,29 @@ def row(*cells):
         "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
         flush=True,
     )
+
+
+@contextmanager
+def separate_scheduler():
+    """A real scheduler in a process of its own. Yields a client and that process."""
+    import psutil
+    from distributed import Client
+    from support.lab import free_port
+
+    port = free_port()
+    with (
+        dask_command("scheduler", "--port", str(port)) as process,
+        Client(f"127.0.0.1:{port}", timeout=60) as client,
+    ):
+        yield client, psutil.Process(process.pid)
+
+
+@contextmanager
+def dask_command(*words):
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    process = subprocess.Popen([sys.executable, "-m", "dask", *words, *loopback], stderr=subprocess.DEVNULL)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()

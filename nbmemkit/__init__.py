@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .api.accounting import free, why
     from .api.checking import check
     from .api.clusters import plan_cluster, start_cluster
+    from .api.comparing import Comparison, compare
     from .api.data import open_dataset, plan_chunks
     from .api.leaks import find_leak
     from .api.recording import Recording, last, load
@@ -29,6 +30,7 @@ _HOMES = {
     "api.checking": ("check",),
     "api.report": ("Report",),
     "api.clusters": ("plan_cluster", "start_cluster"),
+    "api.comparing": ("Comparison", "compare"),
     "api.data": ("open_dataset", "plan_chunks"),
     "api.leaks": ("find_leak",),
     "api.recording": ("Recording", "last", "load"),
@@ -41,6 +43,7 @@ _HOMES = {
 
 __all__ = [
     "BudgetExceeded",
+    "Comparison",
     "Event",
     "Finding",
     "NbmemkitError",
@@ -48,6 +51,7 @@ __all__ = [
     "Recording",
     "Report",
     "check",
+    "compare",
     "find_leak",
     "free",
     "last",

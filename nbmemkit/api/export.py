@@ -3,16 +3,20 @@
 import csv
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..diagnose import drift
+from ..diagnose.rules import diagnose
 from ..model.errors import InputError, closest
 from ..model.findings import Finding
 from ..model.timeline import Timeline
-from ..record import journal
+from ..record import journal, mprof
 from ..render import results
+from ..render.chart import Chart
 from ..render.compose import compose
-from ..render.document import to_page
+from ..render.document import Block, Line, to_page
 
 if TYPE_CHECKING:
     import pandas
@@ -55,9 +59,14 @@ def _write_csv(timeline: Timeline, findings: Sequence[Finding], path: Path) -> N
         writer.writerows(map(_as_text, row) for row in sorted(_rows(timeline), key=lambda row: row[0]))
 
 
+def describe(timeline: Timeline, findings: Sequence[Finding]) -> list[Block]:
+    return [*results.describe(timeline, findings), *drift.describe(timeline)]
+
+
 def _write_page(timeline: Timeline, findings: Sequence[Finding], path: Path) -> None:
-    blocks = results.illustrate(compose(timeline, findings), results.describe(timeline, findings))
-    path.write_text(to_page(blocks, timeline.header.label or "Memory recording"), "utf-8")
+    blocks = [*describe(timeline, findings), results.surroundings(timeline)]
+    page = to_page(results.illustrate(compose(timeline, findings), blocks), timeline.header.label or "Memory")
+    path.write_text(page, "utf-8")
 
 
 def _write_picture(timeline: Timeline, findings: Sequence[Finding], path: Path) -> None:
@@ -68,6 +77,7 @@ def _write_picture(timeline: Timeline, findings: Sequence[Finding], path: Path) 
 
 _WRITERS: dict[str, Callable[[Timeline, Sequence[Finding], Path], None]] = {
     ".memrec": lambda timeline, _, path: journal.write(timeline, path),
+    ".dat": lambda timeline, _, path: mprof.write(timeline, path),
     ".csv": _write_csv,
     ".html": _write_page,
     ".png": _write_picture,
@@ -91,10 +101,40 @@ def checked_path(path: str | os.PathLike[str]) -> Path:
 
 
 def save(timeline: Timeline, findings: Sequence[Finding], path: Path) -> None:
+    with _replacing(path) as draft:
+        _WRITERS[path.suffix.lower()](timeline, findings, draft)
+
+
+def save_comparison(
+    chart: Chart, table: Sequence[Block], timelines: Sequence[Timeline], names: Sequence[str], path: Path
+) -> None:
+    from ..render import figure
+
+    writer = _WRITERS[path.suffix.lower()]
+    if writer not in (_write_page, _write_picture):
+        raise InputError(
+            f"A {path.suffix} file holds one recording; compare several in .html, .png, .svg or .pdf."
+        )
+    with _replacing(path) as draft:
+        if writer is _write_picture:
+            draft.write_bytes(figure.to_bytes(figure.paint(chart), path.suffix[1:].lower()))
+            return
+        blocks = results.illustrate(chart, table)
+        for name, timeline in zip(names, timelines, strict=True):
+            blocks += [
+                Line(name, strong=True),
+                *describe(timeline, diagnose(timeline)),
+                results.surroundings(timeline),
+            ]
+        draft.write_text(to_page(blocks, "Memory"), "utf-8")
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
     """An existing file is replaced only by a complete one."""
     draft = path.with_name(f".{os.urandom(4).hex()}{path.suffix}")
     try:
-        _WRITERS[path.suffix.lower()](timeline, findings, draft)
+        yield draft
         draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot save {path}: {error.strerror or error}.") from None

@@ -2,12 +2,15 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
+from ..model.errors import NbmemkitError
+
 if TYPE_CHECKING:
     from ..diagnose.holdings.account import Keepings
+    from ..model.timeline import Timeline
     from .recording import Recording
 
 _LAST_ERROR = ("last_type", "last_value", "last_traceback", "last_exc")
@@ -60,6 +63,9 @@ class Frontend:
 
     def view(self, recording: "Recording") -> View:
         return _PrintedView(recording)
+
+    def explorer(self, timelines: "Mapping[str, Timeline]") -> Any:
+        raise NbmemkitError("The explorer is a widget, and needs a notebook.")
 
     @contextmanager
     def progress(self) -> Iterator[Callable[[str], None]]:

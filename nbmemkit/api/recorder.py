@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..clusters.clients import ClientHooks, current_client
-from ..model.errors import unknown
-from ..probes.limits import memory_limit
-from ..probes.process import PEAK_MODES
+from ..probes.process import peak_mode
 from ..record import home, records
+from ..record.headers import main_fields
 from ..record.remote import RemoteSampler
 from . import frontend
 from .followers import Followers
@@ -21,13 +20,6 @@ from .session import Session
 _POLL = 0.2
 _PRUNE_SPACING = 600.0
 _SYNC_SPACING = 0.002  # a mark in a tight loop must not wait for the sampler each time
-
-
-def peak_mode() -> str:
-    mode = os.environ.get("NBMEMKIT_PEAKS") or "exact"
-    if mode not in PEAK_MODES:
-        raise unknown("NBMEMKIT_PEAKS mode", mode, PEAK_MODES)
-    return mode
 
 
 class Recorder:
@@ -52,7 +44,7 @@ class Recorder:
             if not self.sessions:
                 self._mode = peak_mode()
             with self._guard(session):
-                self._revive_sampler()
+                self._revive_sampler(session)
             session.open()
             if time.monotonic() > self._prune_at:
                 self._prune_at = time.monotonic() + _PRUNE_SPACING
@@ -127,12 +119,9 @@ class Recorder:
                 self._sampler.stop()  # to be replaced at the next poll
 
     def _start_sampling(self, session: Session) -> None:
-        limit = memory_limit()
-        main = {
-            "name": frontend.current.process_name,
-            "limit": limit.amount,
-            "details": {"limit_origin": limit.origin},
-        }
+        if not session.sampled:
+            return
+        main = main_fields(frontend.current.process_name)
         self._workers = self._followers.local_pids
         request = {
             "path": str(session.path),
@@ -141,7 +130,9 @@ class Recorder:
         }
         self._command("open", mode=self._mode, main=main, workers=self._workers, **request)
 
-    def _revive_sampler(self) -> None:
+    def _revive_sampler(self, *coming: Session) -> None:
+        if not any(session.sampled for session in (*self.sessions, *coming)):
+            return
         now = time.monotonic()
         if self._sampler and self._sampler.alive:
             self._heard = now
@@ -151,7 +142,7 @@ class Recorder:
         self._sampler = RemoteSampler()
         self._sampler.call("tick")
         now = time.monotonic()
-        for session in self.sessions:
+        for session in [session for session in self.sessions if session.sampled]:
             session.report("the sampler process ended and was started again, which left a gap")
             session.write([records.event(now, "gap", since=round(now - self._heard, 5))])
             self._start_sampling(session)
@@ -178,6 +169,8 @@ class Recorder:
         if (workers := self._followers.local_pids) != self._workers:
             self._workers = workers
             self._command("leave_alone", workers=workers)
+            for session in self.sessions:
+                session.hand_over(workers)
 
     def _client_started(self, client: Any) -> None:
         with self._lock, self._guard():

@@ -13,10 +13,10 @@ from ..model.errors import InputError, NbmemkitError, unknown
 from ..model.findings import Finding
 from ..model.timeline import PROCESS_ROLES, ROLES, Event, Timeline
 from ..probes.node import host_name
-from ..record import aftermath, journal
-from ..render import results, svg
+from ..record import aftermath, journal, mprof
+from ..render import results
 from ..render.compose import compose
-from ..render.document import Findings, to_text
+from ..render.document import to_text
 from . import export, frontend
 from .recorder import recorder
 from .session import Session
@@ -112,21 +112,24 @@ class Recording:
         return results.to_figure(self._timeline, self.findings)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file of the kind that its suffix names: .memrec, .csv, .html, .png, .svg or .pdf."""
+        """Write a file of the kind that its suffix names: .memrec, .dat (mprof), .csv, .html, .png, .svg or .pdf."""
         export.save(self._timeline, self.findings, export.checked_path(path))
 
     def __repr__(self) -> str:
-        return to_text(results.describe(self._timeline, self.findings))
+        return to_text(export.describe(self._timeline, self.findings))
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        return results.finished_output(self._timeline, self.findings)
+        timeline, findings = self._timeline, self.findings
+        return results.chart_output(compose(timeline, findings), export.describe(timeline, findings))
 
 
 def load(path: str | os.PathLike[str]) -> Recording:
-    """Open a `.memrec` file, even one that is still growing or was cut short."""
+    """Open a `.memrec` file, even one that is still growing or was cut short, or an mprof file."""
     file = Path(path).expanduser()
     try:
-        return Recording(journal.Reader(file).refresh())
+        with file.open("rb") as start:
+            ours = file.suffix.lower() == ".memrec" or b'"memrec"' in start.read(64)
+        return Recording(aftermath.refresh(journal.Reader(file)) if ours else mprof.read(file))
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
 
@@ -136,7 +139,7 @@ def last() -> Recording:
     owner, host = frontend.current.owner, host_name()
     running = {session.header.id for session in recorder.sessions}
     for whose in ((owner, host), (owner, None), (None, host)):
-        if path := aftermath.latest(*whose, skip=running):
+        if path := aftermath.latest(whose[0], whose[1], skip=running):
             break
     else:
         raise NbmemkitError("There is no recording yet. `%memwatch on` records every cell.")

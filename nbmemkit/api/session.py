@@ -1,32 +1,27 @@
 """One open journal, and what went wrong in keeping it."""
 
 import os
-import platform
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-from ..model.timeline import Header
-from ..model.version import VERSION
-from ..probes.identity import birth
-from ..probes.node import host_name
 from ..record import home, journal, records
+from ..record.headers import new_header
 from ..record.records import Record
 from . import frontend
 
 
 class Session:
+    sampled = True  # by our own sampler
+
     def __init__(self, label: str | None, interval: float, client: Any = None, **details: Any) -> None:
         self.client = client
         self.clusters: set[str] = set()  # schedulers' addresses
         self._stopgap = False
         self.fault: str | None = None
         self.pid = os.getpid()
-        versions = {"nbmemkit": VERSION, "python": platform.python_version()}
-        owner, host = frontend.current.owner, host_name()
-        details.update(owner=owner, pid=self.pid, born=birth(self.pid), versions=versions)
-        self.header = Header(home.new_id(owner, host), label, time.time(), host, interval, details)
+        self.header = new_header(label, interval, frontend.current.owner, details)
 
     def open(self) -> None:
         clock = time.monotonic()
@@ -45,6 +40,9 @@ class Session:
                 self._journal.append(records.encode(found))
         except OSError as error:
             self.report(f"part of the recording could not be written ({error.strerror or error})")
+
+    def hand_over(self, workers: list[int]) -> None:
+        """These local processes measure themselves. For a session that another's sampler serves."""
 
     def report(self, fault: str) -> None:
         """Only the first fault is kept: the later ones tend to follow from it."""

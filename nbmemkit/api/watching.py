@@ -11,8 +11,9 @@ from typing import Any, TypeVar, cast, overload
 from ..clusters.clients import is_client
 from ..model.errors import InputError, NbmemkitWarning
 from ..model.units import parse_seconds
+from ..probes.process import peak_mode
 from . import budgeting, export, frontend
-from .recorder import peak_mode, recorder
+from .recorder import recorder
 from .recording import Recording
 from .session import Session
 

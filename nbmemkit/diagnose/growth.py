@@ -7,6 +7,7 @@ from ..model.findings import Finding
 from ..model.series import Series
 from ..model.timeline import Timeline
 from ..model.units import MiB, format_seconds, format_size
+from .drift import is_long
 
 _WINDOWS = 8
 _SHORTEST = 3.0
@@ -51,7 +52,7 @@ def steady_growth_on_workers(timeline: Timeline) -> Iterator[Finding]:
 def steady_growth_in_main(timeline: Timeline) -> Iterator[Finding]:
     """Collecting results looks just like leaking, so this is an alarm only on course for the limit."""
     for main, series in timeline.sizes("main"):
-        if series.growth < 100 * MiB or (rise := rising_floor(series)) < 100 * MiB:
+        if is_long(timeline) or series.growth < 100 * MiB or (rise := rising_floor(series)) < 100 * MiB:
             return
         reserved = timeline.metric(main, "reserved")
         if reserved and reserved.last - reserved.at(timeline.duration / 4) < rise / 3:

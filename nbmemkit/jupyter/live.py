@@ -77,8 +77,8 @@ class LiveView(TextView):
         """Each frame has the script, since any may be the one that is saved and reloaded."""
         name, chart = self._recording._known.header.id, "" if empty else self._recording._frame()
         return {
-            "text/html": f'<div class="nbmemkit-live tex2jax_ignore mathjax_ignore" data-nbmemkit="{name}">{chart}</div>'
-            f'<script>{_script()}("{name}")</script>',
+            "text/html": f'<div class="nbmemkit-live tex2jax_ignore mathjax_ignore" data-nbmemkit="{name}">'
+            f'{chart}</div><script>{_script()}("{name}")</script>',
             "text/plain": "" if empty else "Recording memory…",
         }
 

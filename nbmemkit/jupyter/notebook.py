@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from .live import BLANK, LiveView, TextView, can_update
 if TYPE_CHECKING:
     from ..api.recording import Recording
     from ..diagnose.holdings.account import Keepings
+    from ..model.timeline import Timeline
 
 _PROGRESS_AFTER = 0.5
 
@@ -59,6 +60,11 @@ class NotebookFrontend(frontend.Frontend):
         view = (LiveView if self.is_notebook else TextView)(shell, recording, automatic)
         self.automatic_view = view if automatic else None
         return view
+
+    def explorer(self, timelines: "Mapping[str, Timeline]") -> Any:
+        from .recording_explorer import explorer
+
+        return explorer(timelines)
 
     @contextmanager
     def progress(self) -> Iterator[Callable[[str], None]]:

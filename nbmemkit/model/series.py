@@ -109,6 +109,12 @@ class Series:
         level = self.peak - self.rise // 50
         return next(time for time, value in self if value >= level)
 
+    def lowest(self, start: float, end: float) -> Point | None:
+        """From `start` up to, but without, `end`."""
+        first = bisect_left(self.times, start)
+        values = self.values[first : bisect_left(self.times, end)]
+        return (self.times[first + values.index(least := min(values))], least) if values else None
+
     def between(self, start: float, end: float) -> list[Point]:
         part = slice(bisect_left(self.times, start), bisect_right(self.times, end))
         return list(zip(self.times[part], self.values[part], strict=True))

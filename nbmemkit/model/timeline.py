@@ -8,6 +8,7 @@ from .series import Outline, Series
 
 PROCESS_ROLES = ("main", "child", "worker", "scheduler")
 ROLES = (*PROCESS_ROLES, "job", "node")
+COUNTS = ("tasks", "waiting", "workers", "requested", "maximum", "oom_kills")  # all other metrics are bytes
 _SIZE_METRIC = {"job": "usage", "node": "used"}
 
 MAX_POINTS = 2_000_000  # 16 bytes each
@@ -92,6 +93,11 @@ class Timeline:
         self._points += len(values)
         if self._points > MAX_POINTS:
             self._shorten()
+
+    def add_series(self, source: Source, metric: str, series: Series) -> None:
+        self.add_source(source)
+        self.series.setdefault(source.id, {})[metric] = series
+        self._latest = max(self._latest, series.times[-1])
 
     def add_event(self, event: Event) -> None:
         self._latest = max(self._latest, event.time)

@@ -13,15 +13,18 @@ class Limit(NamedTuple):
     origin: str
 
 
-def memory_limit() -> Limit:
-    """The tightest of the machine's memory, the cgroup's limit, and what JupyterHub or Slurm announce."""
-    cgroup = find_cgroup()
+def memory_limit(pid: int | None = None) -> Limit:
+    """The tightest of the machine's memory, the cgroup's limit, and what JupyterHub or Slurm announce.
+
+    For another process, only the first two are known.
+    """
+    cgroup = find_cgroup(f"/proc/{pid or 'self'}/cgroup")
     slurm = _number("SLURM_MEM_PER_NODE") or _number("SLURM_MEM_PER_CPU") * _number("SLURM_CPUS_ON_NODE")
     return _tightest(
         {
             "cgroup": (cgroup and cgroup.limit) or 0,
-            "MEM_LIMIT": _number("MEM_LIMIT"),
-            "Slurm job": slurm * 2**20,
+            "MEM_LIMIT": 0 if pid else _number("MEM_LIMIT"),
+            "Slurm job": 0 if pid else slurm * 2**20,
             "machine": read_node()["total"],
         }
     )

@@ -6,7 +6,16 @@ from typing import Protocol
 
 from .files import read_table
 
-PEAK_MODES = ("exact", "sampled", "psutil")
+_PEAK_MODES = ("exact", "sampled", "psutil")
+
+
+def peak_mode() -> str:
+    mode = os.environ.get("NBMEMKIT_PEAKS") or "exact"
+    if mode not in _PEAK_MODES:
+        from ..model.errors import unknown
+
+        raise unknown("NBMEMKIT_PEAKS mode", mode, _PEAK_MODES)
+    return mode
 
 
 def has_proc(mode: str = "exact") -> bool:

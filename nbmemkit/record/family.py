@@ -40,16 +40,22 @@ class _Member:
 
 
 class Family:
-    def __init__(self, pid: int, mode: str, main: dict[str, Any]) -> None:
-        """`main` holds the main source's name, limit and details."""
+    def __init__(
+        self, pid: int, mode: str, main: dict[str, Any], root: int | None = None, since: float | None = None
+    ) -> None:
+        """`main` holds the main source's name, limit and details.
+
+        The children are the descendants of `root`, by default `pid`. `since` is when `pid` started, if just now.
+        """
         self._pid = pid
         self._mode = mode
         self._host = host_name()
-        self._tree = ProcessTree(pid, mode)
+        self._tree = ProcessTree(root or pid, mode)
         self._members: dict[int, _Member] = {}
         self._left_alone: set[int] = set()
-        self._time: float | None = None
+        self._time = since
         self._activity_due = 0.0
+        self.highest = 0
         self._adopt(pid, {"role": "main", **main})
 
     @property
@@ -77,6 +83,7 @@ class Family:
             if reading is None:
                 self._members.pop(pid).meter.close()
             found += member.held if reading is None else reading
+            self.highest = max(self.highest, member.meter.highest)
         if force or now >= self._activity_due:
             self._activity_due = now + _HOLD / 2
             if activity := read_activity(self._pid, self._mode):
@@ -84,7 +91,7 @@ class Family:
         return found
 
     def _adopt_newcomers(self) -> None:
-        descendants = set(self._tree.descendants()) - {os.getpid()}
+        descendants = set(self._tree.descendants()) - {os.getpid(), self._pid}
         self._left_alone &= descendants
         for pid in sorted(descendants - self._left_alone - self._members.keys()):
             with suppress(OSError):  # it has already ended

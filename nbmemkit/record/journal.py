@@ -57,8 +57,7 @@ def _records(timeline: Timeline) -> Iterator[Record]:
             yield records.sample(time, source_id, values)
     for event in timeline.events():
         yield records.event(event.time, event.kind, event.source, **event.details)
-    if timeline.end is not None:
-        yield records.end(timeline.end)
+    yield records.end(timeline.duration)
 
 
 class Reader:
@@ -69,7 +68,7 @@ class Reader:
         with path.open("rb") as file:
             fields = _read_header(file, path)
             self._position = file.tell()
-        self._clock = fields["clock"]
+        self.clock: float = fields["clock"]
         self.timeline = Timeline(Header(**_known(Header, fields)))
         self.damaged = 0
 
@@ -95,7 +94,7 @@ class Reader:
             return
         if kind not in ("sample", "event", "end"):
             return
-        time = round(record[1] - self._clock, 5)
+        time = round(record[1] - self.clock, 5)
         if not 0 <= time < 1e10:  # a worker's batch can reach back to before the start
             return
         if kind == "sample":

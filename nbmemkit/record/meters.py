@@ -17,7 +17,7 @@ class ProcessMeter:
         self._id = source_id
         self._probe = open_process(pid, mode)
         self._time = since
-        self.rss = 0
+        self.rss = self.highest = 0
 
     @property
     def exact(self) -> bool:
@@ -32,7 +32,7 @@ class ProcessMeter:
         found = [records.sample(now, self._id, {"rss": rss})]
         if self._time is not None and peak > max(rss, self.rss) + _NOISE:
             found.insert(0, records.sample((self._time + now) / 2, self._id, {"rss": peak}))
-        self._time, self.rss = now, rss
+        self._time, self.rss, self.highest = now, rss, max(self.highest, peak)
         return found
 
     def close(self) -> None:
@@ -44,17 +44,17 @@ class HostMeter:
 
     PERIOD = 0.5
 
-    def __init__(self, mode: str, pid: int | str = "self") -> None:
+    def __init__(self, mode: str, pid: int | str = "self", *, job: bool = True) -> None:
         self._mode = mode
         self._host = host = host_name()
-        self._cgroup = None if mode == "psutil" else find_cgroup(f"/proc/{pid}/cgroup")
-        self._node_id = f"{host}:node"
+        self._cgroup = None if mode == "psutil" or not job else find_cgroup(f"/proc/{pid}/cgroup")
+        self.node_id = f"{host}:node"
         self.job_id = f"{host}:{self._cgroup.folder.rpartition('/')[2] if self._cgroup else ''}:job"
         self._due = 0.0
 
     def sources(self) -> list[Record]:
         host, total = self._host, read_node(self._mode)["total"]
-        found = [records.source(self._node_id, "node", f"node {host}", host=host, limit=total)]
+        found = [records.source(self.node_id, "node", f"node {host}", host=host, limit=total)]
         if job := self._cgroup:
             found.append(records.source(self.job_id, "job", f"job on {host}", host=host, limit=job.limit))
         return found
@@ -65,7 +65,7 @@ class HostMeter:
         self._due = now + self.PERIOD
         node = read_node(self._mode)
         del node["total"]
-        found = [records.sample(now, self._node_id, node)]
+        found = [records.sample(now, self.node_id, node)]
         if self._cgroup:
             found.append(records.sample(now, self.job_id, self._cgroup.read()))
         return found

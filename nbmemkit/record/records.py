@@ -29,6 +29,23 @@ def end(time: float) -> Record:
     return ["end", round(time, 5)]
 
 
+def peaks_and_last(samples: list[Record]) -> list[Record]:
+    """Of each source, the last sample with a size, and before it the highest if that is higher."""
+    last: dict[tuple[str, bool], Record] = {}
+    highest: dict[str, Record] = {}
+    for one in samples:
+        last[one[2], _size(one) >= 0] = one
+        if _size(one) > _size(highest.setdefault(one[2], one)):
+            highest[one[2]] = one
+    peaks = [one for name, one in highest.items() if _size(one) > _size(last.get((name, True), one))]
+    return [*peaks, *last.values()]
+
+
+def _size(one: Record) -> int:
+    values = one[3]
+    return int(values.get("rss") or values.get("usage") or values.get("used") or -1)
+
+
 def process_id(host: str, pid: int) -> str:
     """The source id of a process. Whoever measures it uses the same, so that it is counted once."""
     return f"{host}:{pid}"

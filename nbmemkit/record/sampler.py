@@ -31,8 +31,9 @@ class _Journal(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, pid: int) -> None:
-        self._pid = pid
+    def __init__(self, pid: int, root: int | None = None, since: float | None = None) -> None:
+        """As for a `Family`."""
+        self._pid, self._root, self._since = pid, root, since
         self._journals: dict[str, _Journal] = {}
         self._meters: tuple[Family, HostMeter] | None = None
         self._total: FamilyTotal | None = None
@@ -55,11 +56,19 @@ class Sampler:
             self._total = self._total or FamilyTotal(self._pid, os.getpid(), mode)
             allowance = Budget(budget, self._total.read(time.monotonic(), budget))
         self._journals[path] = _Journal(Appender(path), interval, allowance)
-        family, host = self._meters = self._meters or (Family(self._pid, mode, main), HostMeter(mode))
+        family, host = self._meters = self._meters or (
+            Family(self._pid, mode, main, self._root, self._since),
+            HostMeter(mode),
+        )
         family.leave_alone(workers)
         family.declare_again()
         self._write(host.sources())
         self.tick(force=True)
+
+    @property
+    def highest(self) -> int:
+        """The peak of any one process so far."""
+        return self._meters[0].highest if self._meters else 0
 
     def close(self, path: str) -> None:
         self.tick(force=True)

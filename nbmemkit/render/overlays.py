@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from ..model.deaths import deaths
 from ..model.findings import Finding
+from ..model.marks import marks
 from ..model.series import Point, Series, thin
-from ..model.timeline import Event, Timeline
+from ..model.timeline import Timeline
 from .axes import Axis
 from .chart import GREEN, GREY, ORANGE, PLOT_WIDTH, RED, Curve, Marker, Span, Stroke, Symbol
 
@@ -20,19 +21,6 @@ _MARKERS: dict[str, tuple[str, Symbol, str]] = {
     "worker-left": ("worker left", "down", GREY),
     "died": ("died", "cross", RED),
 }
-
-
-def marks(timeline: Timeline) -> list[tuple[Event, float, int]]:
-    """Each mark with the time at which it ended and how deeply it is nested."""
-    ends = {event.details["id"]: event.time for event in timeline.events("mark-end")}
-    found = []
-    enclosing: list[float] = []
-    for event in timeline.events("mark"):
-        end = ends.get(event.details["id"], timeline.duration)
-        enclosing = [other for other in enclosing if other > event.time]
-        found.append((event, end, len(enclosing)))
-        enclosing.append(end)
-    return found
 
 
 def spans(timeline: Timeline, x: Axis) -> list[Span]:

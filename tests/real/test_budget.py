@@ -31,7 +31,10 @@ def test_auto_under_memwatch_on_lets_the_next_cell_clean_up(own_kernel):
     assert "budget of 510 MiB" in own_kernel.attempt(GROW).traceback
     own_kernel.run("time.sleep(0.3)")
     own_kernel.run("del pile")
-    swallowing = "pile = []\nfor _ in range(99):\n    try: pile.append(np.ones(2**20)); time.sleep(0.02)\n    except Exception: print('!')"
+    swallowing = """pile = []
+for _ in range(99):
+    try: pile.append(np.ones(2**20)); time.sleep(0.02)
+    except Exception: print('!')"""
     assert own_kernel.run(swallowing).stdout.count("!") >= 2
 
 

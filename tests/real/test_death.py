@@ -17,7 +17,10 @@ from nbmemkit.record import home
 pytestmark = linux_only
 
 # PyDLL keeps the GIL, so nothing in the kernel can draw or answer.
-STUCK = "import ctypes\nheld = b'1' * {} * 2**20\nprint('holding', flush=True); time.sleep(0.3)\nwhile True: ctypes.PyDLL(None).sleep(600)"
+STUCK = """import ctypes
+held = b'1' * {} * 2**20
+print('holding', flush=True); time.sleep(0.3)
+while True: ctypes.PyDLL(None).sleep(600)"""
 LOAD = "%load_ext nbmemkit\nimport time, nbmemkit as mk"
 
 

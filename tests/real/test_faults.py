@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import dask
 import psutil
-import pytest
 from support import MiB, kinds, linux_only, wait_until
 from support.clusters import plain_client
 from support.workloads import spike

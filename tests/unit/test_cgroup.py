@@ -82,7 +82,7 @@ def test_real_version_1(tmp_path, path, limit, usage, cache):
 
 
 def test_the_tightest_limit_is_in_force(monkeypatch):
-    monkeypatch.setattr(limits, "find_cgroup", lambda: Cgroup("", 2, 2**30))
+    monkeypatch.setattr(limits, "find_cgroup", lambda membership: Cgroup("", 2, 2**30))
     monkeypatch.setenv("MEM_LIMIT", "nonsense")
     assert limits.memory_limit() == (2**30, "cgroup")
     monkeypatch.setenv("MEM_LIMIT", "512M")

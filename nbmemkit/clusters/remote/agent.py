@@ -14,6 +14,7 @@ from ...record.records import Record
 from .fetches import FetchCounter
 from .protocol import NAME, SHORTEST_PERIOD
 
+_SHORT_TASK = 0.05
 _GAP = 1.5  # a longer silence, under a held GIL or in a frozen process, is not drawn over
 _HANDOVER = 1.0  # how long a sampler that found us as a child may take to give up our high-water mark
 
@@ -37,7 +38,7 @@ class Agent(WorkerPlugin):
         self._tasks: set[str] = set()
         self._peak: tuple[int, float, set[str]] = 0, 0.0, set()
         self._reported = self._started = self._measured = time.monotonic()
-        self._reported_rss = 0
+        self._reported_rss = self._reported_highest = 0
         self._exact = self._mode == "exact"
         self._closed = False
         # A late joiner gets tasks before its first order, so measure until told otherwise.
@@ -57,6 +58,17 @@ class Agent(WorkerPlugin):
     def transition(self, key: Any, start: str, finish: str, **kwargs: Any) -> None:
         if finish == "executing" and self._meter:
             self._tasks.add(self._worker.state.tasks[key].prefix)
+        elif start == "executing" and self._meter:
+            self._report_if_higher()
+
+    def _report_if_higher(self) -> None:
+        """The client may take a task's result and cancel our job before the next report is due."""
+        with self._lock:
+            if self._meter:
+                if time.monotonic() > self._measured + _SHORT_TASK:
+                    self._measure()
+                if self._meter.highest > 1.05 * self._reported_highest:
+                    self._report()
 
     def _obey(self, interval: float | None, period: float, mode: str, flush: int | None) -> None:
         with self._lock:
@@ -121,7 +133,7 @@ class Agent(WorkerPlugin):
     def _report(self, **extra: Any) -> None:
         batch, self._batch = self._batch, []
         if self._period > SHORTEST_PERIOD:
-            batch = reduce_batch(batch)
+            batch = records.peaks_and_last(batch)
         batch, self._gaps = batch + self._gaps, []
         (rss, when, tasks), self._peak = self._peak, (0, 0.0, set())
         if tasks:
@@ -130,6 +142,7 @@ class Agent(WorkerPlugin):
         if fetched := self._fetches.take():
             batch.append(records.event(time.monotonic(), "fetched", self._worker.address, **fetched))
         self._reported, self._reported_rss = time.monotonic(), self._meter.rss if self._meter else 0
+        self._reported_highest = self._meter.highest if self._meter else 0
         report = {"worker": self._worker.address, "now": self._reported, "records": batch, **extra}
         # Always through the loop, so that reports from both our threads leave in order.
         self._worker.loop.add_callback(self._worker.log_event, NAME, report)
@@ -147,10 +160,3 @@ class Agent(WorkerPlugin):
             details={"address": worker.address, "threads": worker.state.nthreads, "job": self._host.job_id},
         )
         return [own, *self._host.sources()]
-
-
-def reduce_batch(samples: list[Record]) -> list[Record]:
-    """For large clusters: each source's last sample, and the one with the highest resident size."""
-    kept = list({sample[2]: sample for sample in samples}.values())
-    highest = max(samples, key=lambda sample: sample[3].get("rss", -1), default=None)
-    return kept if highest is None or highest in kept else [highest, *kept]

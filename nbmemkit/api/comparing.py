@@ -1,0 +1,122 @@
+"""`compare` and `Comparison`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..diagnose import drift
+from ..model.errors import InputError, unknown
+from ..model.timeline import ROLES, Timeline
+from ..model.units import format_seconds, format_size
+from ..render import results
+from ..render.chart import Chart
+from ..render.comparing import Entry, compose_entries
+from ..render.document import Block, Table, to_text
+from . import frontend
+from .recording import Recording, load
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+
+class Comparison:
+    """Several recordings on one chart, with a table. It displays itself."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._entries = entries
+
+    def _rows(self) -> list[dict[str, Any]]:
+        rows = []
+        for label, timeline, source, series in self._entries:
+            rate, low, high = drift.trend_of(timeline, series) or (None, None, None)
+            sizes = {
+                "peak": series.peak,
+                "growth": series.growth,
+                "rate": rate,
+                "rate_low": low,
+                "rate_high": high,
+            }
+            rows.append({"label": label, "source": source.name, **sizes, "time": timeline.duration})
+        return rows
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """A row for each recording: label, source, peak, growth, rate (bytes an hour) with its bounds, and time."""
+        import pandas
+
+        return pandas.DataFrame(self._rows()).astype(
+            dict.fromkeys(("rate", "rate_low", "rate_high"), "float64")
+        )
+
+    def plot(self) -> "Figure":
+        from ..render import figure
+
+        return figure.paint(self._chart())
+
+    def explore(self) -> Any:
+        """A widget to pick recordings, sources and metrics, and to zoom in time."""
+        return frontend.current.explorer({entry.label: entry.timeline for entry in self._entries})
+
+    def _chart(self) -> Chart:
+        return compose_entries(self._entries)
+
+    def _blocks(self) -> list[Block]:
+        rows = [
+            (
+                label,
+                source.name,
+                format_size(series.peak),
+                format_size(series.growth, signed=True),
+                drift.rate_text(drift.trend_of(timeline, series)) if drift.is_long(timeline) else "–",
+                format_seconds(timeline.duration),
+            )
+            for label, timeline, source, series in self._entries
+        ]
+        return [Table(("recording", "source", "peak", "growth", "rate", "time"), rows)]
+
+    def __repr__(self) -> str:
+        return to_text(self._blocks())
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        return results.chart_output(self._chart(), self._blocks())
+
+
+def compare(*recordings: Recording | str | os.PathLike[str], role: str | None = None) -> Comparison:
+    """Compare recordings, or files that `load` reads, by each one's highest source of one role.
+
+    By default that is the role which rose most in any of them, or in a recording of a node the node.
+    """
+    if not recordings or not all(isinstance(one, Recording | str | os.PathLike) for one in recordings):
+        raise InputError(
+            "compare takes recordings or their files, each as an argument: compare(before, after)."
+        )
+    if role is not None and role not in ROLES:
+        raise unknown("role", role, ROLES)
+    loaded = [one if isinstance(one, Recording) else load(one) for one in recordings]
+    return compare_loaded(
+        loaded, [one.label if isinstance(one, Recording) else Path(one).stem for one in recordings], role
+    )
+
+
+def compare_loaded(
+    recordings: Sequence[Recording], names: Sequence[str | None], role: str | None
+) -> Comparison:
+    timelines = [recording._timeline for recording in recordings]
+    role = role or _telling_role(timelines)
+    entries: list[Entry] = []
+    for number, (name, timeline) in enumerate(zip(names, timelines, strict=True), start=1):
+        label = name or (timeline.header.host if role == "node" else f"recording {number}")
+        if any(entry.label == label for entry in entries):
+            label += f" ({number})"
+        if not (highest := timeline.highest(role) or timeline.highest("main") or timeline.highest("node")):
+            raise InputError(f"{label} has no samples to compare.")
+        entries.append(Entry(label, timeline, *highest))
+    return Comparison(entries)
+
+
+def _telling_role(timelines: Sequence[Timeline]) -> str:
+    rises = [
+        (series.rise, source.role) for one in timelines for source, series in one.sizes("main", "worker")
+    ]
+    return max(rises, default=(0, "node"))[1]

@@ -1,0 +1,88 @@
+"""Say what can be measured on this machine, the limits in force, and the back ends found.
+
+The exit status is 1 if recordings cannot be kept.
+"""
+
+import json
+import os
+import tempfile
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from ..model.units import count, format_size
+from ..probes import allocator, pagecache
+from ..probes.cgroup import find_cgroup
+from ..probes.limits import core_limit, memory_limit
+from ..probes.process import open_process, peak_mode
+from ..record import home
+from ..render.document import Table
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _true_peaks() -> bool:
+    probe = open_process(os.getpid(), peak_mode())
+    probe.read()
+    probe.close()
+    return probe.exact
+
+
+def _home_is_writable() -> bool:
+    try:
+        tempfile.TemporaryFile(dir=home.new_path("").parent).close()
+    except OSError:
+        return False
+    return True
+
+
+def _server_extension() -> bool:
+    try:
+        from jupyter_core.paths import jupyter_config_path
+        from jupyter_server.extension.config import ExtensionConfigManager
+    except ImportError:
+        return False
+    extensions: Any = ExtensionConfigManager(read_config_path=jupyter_config_path())
+    return bool(extensions.get_jpserver_extensions().get("nbmemkit.jupyter.server"))
+
+
+def main(arguments: Namespace) -> int:
+    from ..clusters.planning import kinds_here
+
+    memory, cores, cgroup = memory_limit(), core_limit(), find_cgroup()
+    found: dict[str, Any] = {
+        "true_peaks": _true_peaks(),
+        "cgroup": cgroup
+        and {"version": cgroup.version, "limit": cgroup.limit, "metrics": sorted(cgroup.read())},
+        "memory_limit": memory._asdict(),
+        "core_limit": cores._asdict(),
+        "glibc": allocator.is_glibc(),
+        "page_cache": pagecache.why_no_help(os.getcwd()) is None,
+        "back_ends": kinds_here(),
+        "server_extension": _server_extension(),
+        "recordings": {"folder": str(home.folder()), "writable": _home_is_writable()},
+    }
+    writable = found["recordings"]["writable"]
+    rows = [
+        ("Peaks", "true, however short" if found["true_peaks"] else "sampled, so short ones may be missed"),
+        (
+            "Job",
+            f"cgroup v{cgroup.version}: {', '.join(cgroup.read())}" if cgroup else "no cgroup can be read",
+        ),
+        ("Memory limit", f"{format_size(memory.amount)} ({memory.origin})"),
+        ("Cores", f"{count(cores.amount, 'core')} ({cores.origin})"),
+        (
+            "Allocator",
+            "glibc, which can be tuned and trimmed" if found["glibc"] else "not glibc; presets do not apply",
+        ),
+        ("Page cache", "can be released" if found["page_cache"] else "cannot be released in this folder"),
+        ("Back ends", ", ".join(found["back_ends"])),
+        (
+            "Server extension",
+            "on" if found["server_extension"] else "off; install nbmemkit where the server runs",
+        ),
+        ("Recordings", f"{home.folder()}" + ("" if writable else " cannot be written; set NBMEMKIT_HOME")),
+    ]
+    print(json.dumps(found, indent=2) if arguments.json else Table((), rows).text())
+    return int(not writable)

@@ -1,0 +1,60 @@
+"""`nbmemkit run` puts this folder on PYTHONPATH, to follow a script's Dask clusters without editing it.
+
+Any Python may load this file, with or without nbmemkit, so it does nothing until Dask or a mark is imported.
+"""
+
+import importlib
+import os
+import sys
+from typing import Any
+
+_TRIGGERS = ("distributed", "nbmemkit.api.watching")
+
+
+def _join() -> None:
+    import json
+
+    invitation = json.loads(os.environ["NBMEMKIT_RUN"])
+    # Workers inherit the environment, on this node and on others.
+    place = [os.uname()[1], *map(os.environ.get, invitation["job_variables"])]
+    if place == invitation["place"] and "__DASK_PARENT_PID" not in os.environ:
+        sys.path.append(invitation["package"])
+        try:
+            importlib.import_module("nbmemkit.api.guest").join()
+        except Exception as error:
+            print(f"nbmemkit: Dask workers on other nodes are not recorded ({error!r}).", file=sys.stderr)
+        finally:
+            sys.path.remove(invitation["package"])
+
+
+class _AfterImport:
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        if name not in _TRIGGERS:
+            return None
+        found = (finder.find_spec(name, path) for finder in sys.meta_path if finder is not self)
+        spec: Any = next(filter(None, found), None)
+        if spec:
+            load = spec.loader.exec_module
+
+            def load_and_join(module: Any) -> None:
+                load(module)
+                _join()
+
+            spec.loader.exec_module = load_and_join
+        return spec
+
+
+def _step_aside() -> None:
+    """Let the installation's own sitecustomize run too."""
+    here = os.path.dirname(__file__)
+    sys.path[:] = [folder for folder in sys.path if folder != here]
+    ours = sys.modules.pop(__name__)
+    try:
+        importlib.import_module(__name__)
+    except ImportError:
+        sys.modules[__name__] = ours
+
+
+if "NBMEMKIT_RUN" in os.environ:
+    sys.meta_path.insert(0, _AfterImport())
+_step_aside()

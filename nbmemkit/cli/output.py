@@ -1,0 +1,56 @@
+"""The journal that `run` and `record` write."""
+
+import json
+import os
+import sys
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from ..model.errors import InputError
+from ..record import journal
+from ..record.headers import new_header
+from ..record.records import Appender
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="the .memrec file to write (a new name in this folder)"
+    )
+    parser.add_argument("--label", metavar="TEXT", help="a title for the chart")
+    parser.add_argument("--json", action="store_true", help="give the summary as JSON")
+
+
+def checked_path(given: str | None) -> Path:
+    path = (
+        Path(given or time.strftime(f"nbmemkit-%Y%m%d-%H%M%S-{os.getpid()}.memrec")).expanduser().absolute()
+    )
+    if path.suffix.lower() != ".memrec":
+        right = path.with_suffix(".memrec").name
+        raise InputError(
+            f"Record to {right}, which survives a kill; then: nbmemkit report {right} -o {path.name}"
+        )
+    return path
+
+
+def create(path: Path, label: str | None, interval: float, kind: str) -> Appender:
+    try:
+        return journal.create(
+            path, new_header(label, interval, os.getcwd(), {"kind": kind}), time.monotonic()
+        )
+    except FileExistsError:
+        raise InputError(f"{path} exists; remove it, or choose another name.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def summarise(path: Path, *, as_json: bool, file: Any = None) -> None:
+    from ..api.recording import load
+    from .report import facts
+
+    recording = load(path)
+    text = (
+        json.dumps(facts(path, recording)) if as_json else f"nbmemkit: {recording}\nnbmemkit: saved in {path}"
+    )
+    print(text, file=file or sys.stdout)

@@ -1,0 +1,82 @@
+"""Record this node, or a running process and its children, for a time or until stopped.
+
+Ctrl-C and SIGTERM end it in good order, with status 0.
+"""
+
+import signal
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..model.errors import InputError
+from ..model.units import parse_seconds
+from ..probes.identity import birth
+from ..probes.node import host_name
+from ..probes.process import peak_mode
+from ..probes.tree import process_name
+from ..record import journal, records, vigil
+from ..record.headers import main_fields
+from ..record.records import Appender
+from . import output
+
+
+def configure(parser: ArgumentParser) -> None:
+    output.add_options(parser)
+    parser.add_argument(
+        "--pid", type=int, metavar="N", help="a running process to record; its peaks are sampled"
+    )
+    parser.add_argument("--duration", metavar="TIME", help="how long, such as 90s, 12h or 7d")
+    parser.add_argument(
+        "--interval", metavar="TIME", help="time between samples (from 0.5 s, slowing to 30 s)"
+    )
+    parser.add_argument("--append", action="store_true", help="go on with FILE, as after a reboot")
+
+
+def main(arguments: Namespace) -> int:
+    duration = parse_seconds(arguments.duration, "--duration") if arguments.duration else float("inf")
+    interval = parse_seconds(arguments.interval, "--interval") if arguments.interval else None
+    path, pid, mode = output.checked_path(arguments.output), arguments.pid, peak_mode()
+    if pid is not None and not birth(pid):
+        raise InputError(f"There is no process {pid}.")
+    watcher = vigil.Vigil(pid, mode, main_fields(process_name(pid, mode), pid) if pid else {})
+    if arguments.append and path.exists():
+        file, shift = _resume(path)
+    else:
+        file, shift = output.create(path, arguments.label, interval or vigil.SLOWEST, "record"), 0.0
+    stops: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: stops.append(number))
+    print(f"nbmemkit: recording to {path}", file=sys.stderr, flush=True)
+
+    started = due = time.monotonic()
+    while True:
+        now = time.monotonic()
+        watcher.look(now + shift)
+        last = bool(stops) or now >= started + duration or not watcher.alive
+        if now >= due or last:
+            due = now + (interval or vigil.default_interval(now - started))
+            try:
+                file.append(records.encode(watcher.take(now + shift) + [records.end(now + shift)] * last))
+            except OSError as error:
+                print(f"nbmemkit: cannot write {path}: {error}", file=sys.stderr)
+        if last:
+            break
+        time.sleep(max(min(vigil.LOOK, due - now, started + duration - now), 0))
+    output.summarise(path, as_json=arguments.json)
+    return 0
+
+
+def _resume(path: Path) -> tuple[Appender, float]:
+    """The journal, and what to add to our clock to continue its own. Only here is the wall clock trusted."""
+    reader = journal.Reader(path)
+    timeline = reader.refresh()
+    if timeline.header.details.get("kind") != "record" or timeline.header.host != host_name():
+        raise InputError(f"{path} was not made by `nbmemkit record` on this host, so it cannot be continued.")
+    elapsed = max(time.time() - timeline.header.started, timeline.duration + 0.01)
+    file = Appender(str(path))
+    file.append(
+        b"\n"
+        + records.encode([records.event(reader.clock + elapsed, "gap", since=elapsed - timeline.duration)])
+    )
+    return file, reader.clock + elapsed - time.monotonic()

@@ -1,0 +1,59 @@
+"""The widget of `Comparison.explore()`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import ipywidgets as widgets
+
+from ..model.timeline import COUNTS, Timeline
+from ..render import svg
+from ..render.comparing import Entry, compose_entries
+
+_MOST_CURVES = 24
+
+
+def explorer(timelines: Mapping[str, Timeline]) -> Any:
+    series = [
+        (label, timeline, source, metric, values)
+        for label, timeline in timelines.items()
+        for source in timeline.sources.values()
+        for metric, values in timeline.series.get(source.id, {}).items()
+        if metric not in COUNTS
+    ]
+    processes = {source.name for _, _, source, _, _ in series if source.role in ("main", "worker")}
+    names = list({source.name: None for _, _, source, _, _ in series})
+    metrics = list({metric: None for _, _, _, metric, _ in series})
+
+    def chooser(title: str, options: list[str], chosen: list[str]) -> Any:
+        return widgets.SelectMultiple(
+            description=title, options=options, value=chosen, layout={"width": "270px"}
+        )
+
+    runs = chooser("Recordings", list(timelines), list(timelines))
+    sources = chooser("Sources", names, [name for name in names if name in processes or not processes])
+    measures = chooser("Metrics", metrics, ["rss" if processes else "used"])
+    end = max(*(timeline.duration for timeline in timelines.values()), 0.001)
+    zoom = widgets.FloatRangeSlider(
+        value=(0, end),
+        max=end,
+        step=end / 500,
+        description="Seconds",
+        continuous_update=False,
+        layout={"width": "700px"},
+    )
+    chart = widgets.HTML()
+
+    def update(_: object = None) -> None:
+        entries = []
+        for label, timeline, source, metric, values in series:
+            if label in runs.value and source.name in sources.value and metric in measures.value:
+                words = zip((label, source.name, metric), (runs, sources, measures), strict=True)
+                differing = " ".join(word for word, choice in words if len(choice.value) > 1)
+                entries.append(Entry(differing or label, timeline, source, values))
+        window = None if zoom.value == (0, end) else zoom.value
+        chart.value = svg.paint(compose_entries(entries[:_MOST_CURVES], window), inline=True)
+
+    for control in (runs, sources, measures, zoom):
+        control.observe(update, "value")
+    update()
+    return widgets.VBox([widgets.HBox([runs, sources, measures]), zoom, chart])

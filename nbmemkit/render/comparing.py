@@ -1,0 +1,46 @@
+"""Series of several recordings on one chart."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..model.series import Series, thin
+from ..model.timeline import Source, Timeline
+from ..model.units import format_size
+from .axes import size_axis, time_axis
+from .chart import BLUE, Chart, Curve, LimitLine, Stroke
+from .compose import STYLES, draw_series
+
+
+class Entry(NamedTuple):
+    label: str
+    timeline: Timeline
+    source: Source
+    series: Series
+
+
+def compose_entries(entries: Sequence[Entry], window: tuple[float, float] | None = None) -> Chart:
+    """`window` zooms in on a stretch of time."""
+    first: tuple[str, Stroke] = BLUE, "solid"
+    stretches = max(min(256, 1500 // max(len(entries), 1)), 16)
+    curves = []
+    for entry, (colour, stroke) in zip(entries, itertools.cycle([first, *STYLES])):
+        if window:
+            inside = [(time - window[0], value) for time, value in entry.series.between(*window)]
+            pieces = [
+                [(time + window[0], value) for time, value in thin(inside, stretches, window[1] - window[0])]
+            ]
+        else:
+            pieces = draw_series(entry.timeline, entry.source, entry.series, stretches)
+        if values := [value for piece in pieces for _, value in piece]:
+            curves.append(
+                Curve(entry.label, colour, pieces, format_size(values[-1]), format_size(max(values)), stroke)
+            )
+    highest = max((value for curve in curves for piece in curve.pieces for _, value in piece), default=0)
+    limits = sorted({e.source.limit for e in entries if e.source.limit and e.source.limit <= 3 * highest})[:3]
+    return Chart(
+        time_axis(*(window or (0, max((entry.timeline.duration for entry in entries), default=1)))),
+        size_axis(max([highest, *limits])),
+        curves,
+        limits=[LimitLine(f"limit {format_size(limit)}", limit) for limit in limits],
+    )
