@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
+ONLY ?= overhead scale allocator chunks storing
 BIN = $(VENV)/bin
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick lint bench
 
-demo: $(VENV)/.lab  ## open JupyterLab on the first notebook
-	$(BIN)/jupyter lab notebooks/01-tour.ipynb
+demo: $(VENV)/.lab  ## open JupyterLab on a copy of the lessons
+	$(BIN)/nbmemkit lessons
 
 test: $(VENV)/.test  ## everything; a test that lacks a system program skips, and says which
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
@@ -18,6 +19,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+bench: $(VENV)/.bench  ## about half an hour, on an otherwise idle machine; ONLY=overhead runs one
+	cd benchmarks && for name in $(ONLY); do echo "$$name"; $(abspath $(BIN))/python $$name.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

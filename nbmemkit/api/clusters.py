@@ -10,6 +10,7 @@ from ..clusters.planning import make_plan
 from ..clusters.survey import survey
 from ..model.errors import InputError, NbmemkitWarning
 from ..model.units import parse_seconds
+from ..render.document import Link
 from . import frontend
 from .report import Report
 
@@ -93,6 +94,8 @@ def check_client(client: Any) -> Report:
     answers = survey(client, verification.requested_env(client))
     plan = getattr(client, "_plan", None)
     findings = verification.verify(client, answers)
+    link = getattr(client.cluster, "dashboard_link", None)
+    dashboard = [Link("Dashboard", link)] if link else []
     seen = {finding.code for finding in findings}
     planned = [finding for finding in plan.findings if finding.code not in seen] if plan else []
-    return Report([*(plan._summary() if plan else ()), *answers.blocks()], planned + findings)
+    return Report([*(plan._summary() if plan else ()), *dashboard, *answers.blocks()], planned + findings)

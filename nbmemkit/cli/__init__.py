@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from ..model.errors import NbmemkitError
 from ..model.version import VERSION
-from . import doctor, record, report, run
+from . import doctor, lessons, record, report, run
 
-COMMANDS = {"run": run, "record": record, "report": report, "doctor": doctor}
+COMMANDS = {"lessons": lessons, "run": run, "record": record, "report": report, "doctor": doctor}
 
 
 def parser() -> argparse.ArgumentParser:

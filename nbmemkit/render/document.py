@@ -62,6 +62,20 @@ class Line(Block):
 
 
 @dataclass(frozen=True)
+class Link(Block):
+    label: str
+    url: str
+
+    def text(self) -> str:
+        return f"{self.label}: {self.url}"
+
+    def html(self) -> str:
+        if not self.url.startswith(("http://", "https://", "/")):
+            return Line(self.text()).html()
+        return f'<div>{escape(self.label)}: <a href="{escape(self.url)}" target="_blank">{escape(self.url)}</a></div>'
+
+
+@dataclass(frozen=True)
 class Code(Block):
     source: str
 

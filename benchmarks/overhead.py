@@ -1,0 +1,211 @@
+"""What watching costs, each figure beside its peer in the same run."""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from common import MiB, row
+import psutil
+from support.kernels import Kernel
+from support.traces import Trace
+
+import nbmemkit as mk
+from nbmemkit.diagnose.leaks import Growth
+
+LOAD = "%load_ext nbmemkit\nimport time, nbmemkit as mk"
+CLUSTER = "%memcluster local --workers 2 --threads 1 --memory 2GiB"
+SPIKES = "from support.workloads import spike"
+FAMILY = "import subprocess, time; children = [subprocess.Popen(['sleep', '9']) for _ in range({})]"
+
+
+def kernel_in(folder):
+    return Kernel(folder, PYTHONPATH=str(Path(__file__).parents[1] / "tests"))
+
+
+def seconds(kernel, code, times=1):
+    def once():
+        started = time.perf_counter()
+        kernel.run(code)
+        return time.perf_counter() - started
+
+    return statistics.median(once() for _ in range(times))
+
+
+def spikes(folder):
+    def caught(kernel, code, rise):
+        rises = (kernel.run(code) and kernel.value(rise) for _ in range(20))
+        return sum(abs(size / 128 - 1) < 0.05 for size in rises)
+
+    ours = "r._timeline.highest({!r})[1].rise / 2**20"
+    with kernel_in(folder) as kernel:
+        kernel.run(
+            f"{LOAD}\n%load_ext memory_profiler\n{SPIKES}\nfrom distributed.diagnostics import MemorySampler"
+        )
+        theirs = caught(kernel, "m = %memit -o -q spike()", "max(m.mem_usage) - m.baseline")
+        row(
+            "spikes in the kernel",
+            caught(kernel, "with mk.watch(live=False) as r: spike()", ours.format("main")),
+            theirs,
+        )
+        kernel.run(CLUSTER.replace("--workers 2", "--workers 1"))
+        kernel.run("def task(): client.submit(spike, pure=False).result()\ntask(); time.sleep(1)")
+        theirs = caught(
+            kernel,
+            "s = MemorySampler()\nwith s.sample('s', interval=0.1): task()",
+            "float(s.to_pandas().s.max() - s.to_pandas().s.min()) / 2**20",
+        )
+        row(
+            "spikes on a worker",
+            caught(kernel, "with mk.watch(live=False) as r: task()", ours.format("worker")),
+            theirs,
+        )
+
+
+def busy_share(*processes):
+    def nanoseconds():
+        files = (
+            path for process in processes for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+        )
+        return sum(int(path.read_text().split()[0]) for path in files)
+
+    time.sleep(2)
+    before = nanoseconds()
+    time.sleep(5)
+    return (nanoseconds() - before) / 5e9
+
+
+def sampling(folder):
+    for children in (0, 32):
+        program = FAMILY.format(children) + "; time.sleep(8)"
+        mprof = [
+            sys.executable,
+            "-m",
+            "mprof",
+            "run",
+            "-C",
+            "-M",
+            "--nopython",
+            sys.executable,
+            "-c",
+            program,
+        ]
+        with subprocess.Popen(mprof, cwd=folder, stdout=subprocess.DEVNULL) as process:
+            peer = psutil.Process(process.pid)
+            theirs, their_size = busy_share(peer), peer.memory_info().rss
+        watched = f"import nbmemkit as mk\nwith mk.watch(): {program}"
+        with subprocess.Popen([sys.executable, "-c", watched]) as process:
+            time.sleep(0.7)
+            main = psutil.Process(process.pid)
+            sampler = next(child for child in main.children() if "-S" in child.cmdline())
+            ours, our_size = busy_share(main, sampler), sampler.memory_info().rss
+        row(f"sampling CPU, {children} children, % of a core", 100 * ours, 100 * theirs, ours / theirs)
+    row("the sampler, MiB", our_size / MiB, their_size / MiB, our_size / their_size)
+
+
+def cells(folder):
+    with kernel_in(folder) as kernel:
+        row(
+            "%load_ext, ms",
+            1000 * (seconds(kernel, "%load_ext nbmemkit") - (plain := seconds(kernel, "x = 1", 20))),
+        )
+        kernel.run(
+            "%load_ext memory_profiler\nimport psutil, gc; rss = lambda: psutil.Process().memory_info().rss / 2**20"
+        )
+        memit = seconds(kernel, "%memit x = 1", 10) - plain
+        kernel.run("before = rss()\nimport time")
+        kernel.run("%%memwatch\ntime.sleep(3)\nduring = rss()")
+        row("kernel memory added during a first cell, MiB", kernel.value("during - before"))
+        for setting, setup in (("no cluster", ""), ("local cluster", CLUSTER)):
+            kernel.run(setup)
+            added = seconds(kernel, "%%memwatch\nx = 1", 15) - plain
+            row(f"%%memwatch, {setting}, ms", 1000 * added, 1000 * memit, added / memit)
+            kernel.run("%memwatch on")
+            added = seconds(kernel, "x = 1", 50) - plain
+            row(f"%memwatch on, {setting}, ms", 1000 * added, 1000 * memit, added / memit)
+            kernel.run("%memwatch off")
+    growth = []
+    for setup in ("%memwatch on", ""):
+        with kernel_in(folder) as kernel:
+            kernel.run(f"{LOAD}\nimport psutil\n{setup}")
+            sizes = [
+                seconds(kernel, "x = 1", n) and kernel.value("psutil.Process().memory_info().rss")
+                for n in (200, 2000)
+            ]
+            growth.append((sizes[1] - sizes[0]) / MiB)
+    row("growth over 2,000 cells, watched and plain, MiB", *growth)
+
+
+def drawing(folder):
+    for workers, samples in ((2, 100), (2, 100_000), (8, 20_000), (100, 2000)):
+        noise = [200 + tick * 7919 % 300 for tick in range(samples)]
+        trace = Trace().source("kernel", "main", rss=noise)
+        for number in range(workers):
+            trace.source(f"worker {number}", "worker", 1024, rss=noise[number:] + noise[:number])
+        recording = trace.recording()
+        size, started = len(recording._frame()), time.perf_counter()
+        for _ in range(50):
+            recording._frame()
+        milliseconds = (time.perf_counter() - started) / 50 * 1000
+        saved = len(json.dumps(recording._repr_mimebundle_()))
+        row(
+            f"{workers} workers, {samples} noisy samples: frame ms, frame kB, saved kB",
+            milliseconds,
+            size / 1000,
+            saved / 1000,
+        )
+    (folder / "million.dat").write_text(
+        "".join(f"MEM {100 + n % 50:.6f} {1.7e9 + n / 10:.4f}\n" for n in range(10**6))
+    )
+    started = time.perf_counter()
+    mk.load(folder / "million.dat")
+    row("a million mprof samples, s", time.perf_counter() - started)
+
+
+def memwhy(folder):
+    with kernel_in(folder) as kernel:
+        kernel.run(LOAD)
+        for kind, item in (("floats", "float(n)"), ("lists", "[n]")):
+            kernel.run(f"many = [{item} for n in range(10**7)]")
+            row(f"%memwhy on ten million {kind}, s", seconds(kernel, "%memwhy"))
+
+
+def slowdown(folder, pairs=6):
+    work = {
+        "a Python loop": "for n in range(12_000_000): n * n",
+        "numpy": "for _ in range(60): np.sqrt(a * a + 1).sum()",
+        "an xarray reduction": "field.std('dim_0').compute()",
+        "20,000 tiny Dask tasks": "client.submit(sum, client.map(abs, range(20_000), pure=False)).result()",
+    }
+    with kernel_in(folder) as kernel:
+        kernel.run(
+            f"{LOAD}\nimport numpy as np, xarray as xr, dask.array as da\na = np.ones(2**22)\n%memwatch 1"
+        )
+        for name, code in work.items():
+            if "xarray" in name:
+                kernel.run(CLUSTER)
+                kernel.run(
+                    f"field = xr.DataArray(da.random.random((1000, 360, 360), chunks=(20, -1, -1)))\n{code};"
+                )
+            timed, ratios = (
+                f"started = time.perf_counter()\n{code}\ntaken = time.perf_counter() - started",
+                [0.0],
+            )
+            for pair in range(3 if "tiny" in name else pairs):
+                heads = ["", "%%memwatch\n"][:: 1 if pair % 2 else -1]
+                times = {head: kernel.run(head + timed) and kernel.value("taken") for head in heads}
+                ratios.append(ratios[-1] + 100 * (times["%%memwatch\n"] / times[""] - 1))
+            row(f"slowdown of {name}, %: mean and 95% interval", *Growth.of(ratios))
+
+
+PARTS = [spikes, sampling, cells, drawing, memwhy, slowdown]
+
+if __name__ == "__main__":
+    row("what", "ours", "peer", "ratio")
+    for part in PARTS:
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with tempfile.TemporaryDirectory() as scratch:
+                part(Path(scratch))

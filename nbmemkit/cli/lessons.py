@@ -1,0 +1,58 @@
+"""Copy the course to a folder, and open its first lesson in JupyterLab.
+
+A file that is already there is never overwritten; delete a lesson to get a fresh copy.
+"""
+
+import importlib.util
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..model.errors import InputError
+from ..model.units import count
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", metavar="DIR", nargs="?", default="nbmemkit-lessons", help="where (nbmemkit-lessons)"
+    )
+    parser.add_argument("--no-launch", action="store_true", help="only copy")
+
+
+def _originals() -> list[Path]:
+    package = Path(__file__).parents[1]
+    source = (
+        package / "lessons" if (package / "lessons").is_dir() else package.parent / "notebooks"
+    )  # a checkout
+    return sorted(path for path in source.iterdir() if path.suffix in (".ipynb", ".py"))
+
+
+def main(arguments: Namespace) -> int:
+    folder, originals = Path(arguments.folder).expanduser(), _originals()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        missing = [path for path in originals if not os.path.lexists(folder / path.name)]
+        for path in missing:
+            with (folder / path.name).open("xb") as copy:
+                copy.write(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot write in {folder}: {error.strerror}; name another folder.") from None
+    print(
+        f"Copied {count(len(missing), 'file')} to {folder}, and kept {len(originals) - len(missing)}.",
+        flush=True,
+    )
+    if not arguments.no_launch:
+        _launch(folder, originals[0].name)
+    return 0
+
+
+def _launch(folder: Path, first: str) -> None:
+    if not importlib.util.find_spec("jupyterlab"):
+        raise InputError("Opening the lessons needs JupyterLab: pip install jupyterlab")
+    os.chdir(folder)
+    as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []  # as in a container
+    os.execv(
+        sys.executable,
+        [sys.executable, "-m", "jupyterlab", *as_root, f"--LabApp.default_url=/lab/tree/{first}"],
+    )
