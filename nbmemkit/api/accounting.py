@@ -56,7 +56,7 @@ def why() -> Report:
             theirs.update(parts(worker))
         body.append(Bar(count(len(workers), "worker"), theirs))
         findings += rules.of_parts("on the workers", theirs, len(workers))
-    trimmed = " and trimmed the allocator" if is_glibc() else ""
+    trimmed = " and the allocator trimmed" if is_glibc() else ""
     sampled = " Large containers were estimated from a sample." if objects.estimated else ""
     note = f"To tell these apart, garbage was collected{trimmed}. Libraries and native caches are estimates.{sampled}"
     return Report([*body, Line(note, quiet=True)], rules.ranked(findings))

@@ -19,6 +19,7 @@ from .session import Session
 
 _POLL = 0.2
 _PRUNE_SPACING = 600.0
+_TOO_QUICK_FOR_A_TASK = 0.025  # under `%memwatch on`, such a cell leaves the workers to the enclosing watch
 _SYNC_SPACING = 0.002  # a mark in a tight loop must not wait for the sampler each time
 
 
@@ -52,7 +53,9 @@ class Recorder:
             self.sessions.append(session)
             self._hooks.install()
             with self._guard(session):
-                self._followers.follow(session.client or current_client(), self._mode)
+                self._followers.follow(
+                    session.client or current_client(), self._mode, wait=not session.automatic
+                )
             with self._guard(session):
                 self._start_sampling(session)
             if self._poller is None:
@@ -68,8 +71,9 @@ class Recorder:
                     self._revive_sampler()
                     self._command("close", path=str(session.path))
                 with self._guard(session):
-                    self._followers.follow(session.client or current_client(), self._mode)
-                    self._followers.flush(leaving=session)
+                    if not session.automatic or time.monotonic() > session.opened + _TOO_QUICK_FOR_A_TASK:
+                        self._followers.follow(session.client or current_client(), self._mode)
+                        self._followers.flush(leaving=session)
             finally:  # also after a second interrupt
                 self.sessions.remove(session)
                 session.close()

@@ -18,13 +18,14 @@ class Session:
     def __init__(self, label: str | None, interval: float, client: Any = None, **details: Any) -> None:
         self.client = client
         self.clusters: set[str] = set()  # schedulers' addresses
+        self.automatic = False  # one cell's, inside the session of `%memwatch on`
         self._stopgap = False
         self.fault: str | None = None
         self.pid = os.getpid()
         self.header = new_header(label, interval, frontend.current.owner, details)
 
     def open(self) -> None:
-        clock = time.monotonic()
+        self.opened = clock = time.monotonic()
         try:
             self.path = home.new_path(self.header.id)
             self._journal = journal.create(self.path, self.header, clock)

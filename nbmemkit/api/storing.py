@@ -1,5 +1,6 @@
 """`rechunk`, `to_zarr` and `release_cache`."""
 
+import glob
 import os
 import warnings
 from collections.abc import Mapping
@@ -77,7 +78,7 @@ def to_zarr(ds: Any, store: Any, **kwargs: Any) -> Any:
     if obstacle := pagecache.why_no_help(path) if path else "only local files go through the page cache":
         warnings.warn(f"to_zarr writes as xarray does, since {obstacle}.", NbmemkitWarning, stacklevel=2)
     target = path or store if obstacle else writing.uncached_store_class()(path)
-    return writing.fit_for_zarr(dataset, kwargs).to_zarr(target, **kwargs)
+    return writing.write(dataset, target, path, kwargs)
 
 
 def release_cache(path: str | os.PathLike[str]) -> Report:
@@ -86,7 +87,7 @@ def release_cache(path: str | os.PathLike[str]) -> Report:
         return Report(
             [Line(f"Nothing to release: {path} is not a local file, so it is not cached here.")], []
         )
-    if not os.path.exists(local):
+    if not (os.path.exists(local) or glob.glob(local)):
         raise InputError(f"There is no {local}.")
     if obstacle := pagecache.why_no_help(local):
         findings = [Finding("tmpfs", "info", f"{obstacle}.", {}, "# move it to a disk")] * (

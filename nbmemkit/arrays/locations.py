@@ -4,7 +4,7 @@ import glob
 import importlib.util
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from typing import Any
 
 import fsspec
@@ -31,6 +31,8 @@ def local_path(location: object) -> str | None:
 
 def expand(paths: object, storage_options: Mapping[str, Any]) -> list[Any]:
     """Every file or store that `paths` names, a pattern's in order of name. Store objects pass through."""
+    if isinstance(paths, Generator | map):  # Path.glob gives one or the other
+        paths = sorted(paths)
     if isinstance(paths, list | tuple):
         if not paths:
             raise InputError("The list of paths is empty.")
@@ -69,6 +71,10 @@ def filesystem(url: str, storage_options: Mapping[str, Any]) -> tuple[Any, str]:
 def _not_found(typed: str) -> InputError:
     """Corrects the first part of the path that does not exist."""
     problem = f"Nothing matches {typed}" if _WILDCARD.search(typed) else f"There is no {typed}"
+    if re.match(r"\w+=", typed):
+        return InputError(
+            f"{problem}; if it is a selection, it needs a --select of its own.", (typed, f"--select {typed}")
+        )
     parts = typed.split("/")
     for index, part in enumerate(parts):
         folder = os.path.expanduser("/".join(parts[:index]) or ("/" if index else "."))

@@ -9,8 +9,8 @@ import xarray as xr
 from ..model.capacity import CHUNKS_PER_TASK, Capacity
 from ..model.errors import InputError, unknown
 from ..model.units import format_size
-from . import locations, planner, reasons
-from .parts import Part, as_labels
+from . import joining, locations, planner, reasons
+from .parts import Part, as_labels, selection_hint
 from .plan import ChunkPlan
 from .planner import Stored
 
@@ -36,7 +36,8 @@ class Opening:
         self._concat_dim = options.pop("concat_dim", None)
         if not isinstance(self._concat_dim, list | tuple | None):
             self._concat_dim = [self._concat_dim]
-        self._nested = options.pop("combine", "by_coords") == "nested" or self._concat_dim is not None
+        if options.pop("combine", "by_coords") == "nested":
+            self._concat_dim = self._concat_dim or [None]
         self._combine = {name: options.pop(name) for name in _COMBINE_OPTIONS if name in options}
         self._options = options
         self._paths = paths
@@ -61,13 +62,13 @@ class Opening:
             if not self._is_grid:
                 self._parts = [part for part in self._opened if part.narrow(self._select)]
             if not self._parts:
-                raise self._nothing_selected(self._opened[0].opened, self._opened[-1].opened)
+                raise self._nothing_selected()
 
     @property
     def _is_grid(self) -> bool:
         """A list of lists, whose shape says how the files fit together."""
         return (
-            self._nested
+            self._concat_dim is not None
             and isinstance(self._paths, list | tuple)
             and isinstance(self._paths[0], list | tuple)
         )
@@ -82,13 +83,15 @@ class Opening:
             if name not in known:
                 raise unknown("dimension", name, known)
 
-    def _nothing_selected(self, first: xr.Dataset, last: xr.Dataset) -> InputError:
-        extents = ", ".join(
-            f"{dim} runs from {first.indexes[dim][0]} to {last.indexes[dim][-1]}"
-            for dim in self._select
-            if first.sizes.get(dim) and dim in first.indexes and dim in last.indexes
+    def _nothing_selected(self) -> InputError:
+        hints = []
+        for dim, labels in self._select.items():
+            datasets = (part.opened for part in self._opened)
+            if indexes := [ds.indexes[dim] for ds in datasets if dim in ds.indexes and ds.sizes[dim]]:
+                hints.append(selection_hint(dim, labels, indexes))
+        return InputError(
+            f"select={dict(self._select)!r} is not in the data: {'; '.join(hints) or 'no such labels'}."
         )
-        return InputError(f"select={dict(self._select)!r} matches nothing: {extents or 'no such labels'}.")
 
     def variables(self) -> list[Stored]:
         """As they will be once the parts are joined, the largest first."""
@@ -137,6 +140,8 @@ class Opening:
                 reasons.require_whole_fits(variable, lengths[variable.name], budget, whole)
             for main in variables[:1]:
                 why += reasons.explain(main, lengths[main.name], self._target, budget, whole)
+        if len(self._parts) > 1 and "data_vars" not in self._combine:
+            why += reasons.repeated(variables, self._parts[0].dataset)
         given = self._given is not None
         findings = filter(
             None, (reasons.too_large(v, lengths[v.name], budget, given=given) for v in variables)
@@ -178,49 +183,27 @@ class Opening:
             datasets = [self._as_given(part) for part in parts]
         if self._preprocess:
             datasets = [self._preprocess(dataset) for dataset in datasets]
-        dataset = self._join(datasets)
+        paths = [part.location for part in parts]
+        dataset = joining.join(
+            datasets, self._concat_dim, self._paths if self._is_grid else None, self._combine, paths
+        )
         if self._attrs_file is not None:
-            paths = [part.location for part in parts]
             dataset.attrs = datasets[
                 paths.index(locations.local_path(self._attrs_file) or self._attrs_file)
             ].attrs
         self._dims = [str(dim) for dim in dataset.dims]
         self._require_dims([*self._select, *self._whole])
         if self._given is None and len(parts) > 1:
-            _merge_across_files(dataset, plan)
+            joining.merge_across_files(dataset, plan)
         try:
             dataset = dataset.sel(
                 {dim: as_labels(labels, dataset[dim]) for dim, labels in self._select.items()}
             )
         except KeyError:
-            raise self._nothing_selected(self._opened[0].opened, self._opened[-1].opened) from None
-        dataset = dataset.chunk(split) if (split := _split(dataset, self._whole)) else dataset
+            raise self._nothing_selected() from None
+        dataset = dataset.chunk(split) if (split := joining.still_split(dataset, self._whole)) else dataset
         dataset.set_close(_Closer([part.opened for part in self._opened]))
         return dataset
-
-    def _join(self, datasets: list[xr.Dataset]) -> xr.Dataset:
-        if len(datasets) == 1 and not self._concat_dims:
-            return datasets[0]
-        options = {"combine_attrs": "override", **self._combine}
-        try:
-            joined: object
-            if self._nested:
-                arranged = _arrange(self._paths, iter(datasets)) if self._is_grid else datasets
-                joined = xr.combine_nested(arranged, self._concat_dim, **options)
-            else:
-                joined = xr.combine_by_coords(datasets, **options)
-        except ValueError as error:
-            raise InputError(f"The files do not fit together: {error}{self._odd_one_out()}") from error
-        assert isinstance(joined, xr.Dataset)
-        return joined
-
-    def _odd_one_out(self) -> str:
-        kinds: dict[object, list[Any]] = {}
-        for part in self._parts:
-            shape = frozenset((name, variable.dims) for name, variable in part.dataset.variables.items())
-            kinds.setdefault(shape, []).append(part.location)
-        odd = min(kinds.values(), key=len)
-        return f" {odd[0]} has other variables or dimensions than the rest." if len(kinds) > 1 else ""
 
     def close(self) -> None:
         for part in self._opened:
@@ -239,22 +222,3 @@ class _Closer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Closer, ([],)
-
-
-def _arrange(paths: Any, datasets: Any) -> Any:
-    return [_arrange(path, datasets) for path in paths] if isinstance(paths, list | tuple) else next(datasets)
-
-
-def _merge_across_files(dataset: xr.Dataset, plan: ChunkPlan) -> None:
-    for name, variable in dataset.variables.items():
-        wanted = {**plan.chunks, **plan._lengths.get(str(name), {})}
-        chunks = variable.chunksizes
-        merged = {dim: planner.merge(pieces, wanted.get(str(dim), 0)) for dim, pieces in chunks.items()}
-        if merged != dict(chunks):
-            variable.data = variable.chunk(merged).data
-
-
-def _split(dataset: xr.Dataset, whole: list[str]) -> dict[str, int]:
-    """The dimensions of `whole` that are still in pieces, as after `preprocess` or under given chunks."""
-    chunked = [variable.chunksizes for variable in dataset.variables.values()]
-    return {dim: -1 for dim in whole if any(len(chunks.get(dim, ())) > 1 for chunks in chunked)}

@@ -88,6 +88,10 @@ class Part:
 def _positions(dataset: xr.Dataset, dim: str, labels: Any) -> Any:
     """Where `labels` are along `dim`, sorted. Labels that are not here may be in another part."""
     index = dataset.indexes[dim]
+    if isinstance(labels, slice):  # a step counts across the files, so it waits until they are joined
+        labels = (
+            slice(labels.start, labels.stop) if (labels.step or 1) > 0 else slice(labels.stop, labels.start)
+        )
     if np.ndim(labels) == 1:
         found = [_positions(dataset, dim, label) for label in np.asarray(labels)]
         return np.unique(np.concatenate([np.empty(0, int), *found]))
@@ -107,3 +111,17 @@ def as_labels(labels: Any, index: Any) -> Any:
             number = float(labels)
             return int(number) if number.is_integer() else number
     return labels
+
+
+def selection_hint(dim: str, labels: Any, indexes: list[Any]) -> str:
+    """Why a selection along `dim` may have failed."""
+    first, last = indexes[0][0], indexes[-1][-1]
+    hint = f"{dim} runs from {first} to {last}"
+    labels = as_labels(labels, indexes[0])
+    if isinstance(labels, slice):
+        return hint + (", so give the larger end first" if first > last else "")
+    if indexes[0].dtype.kind in "iuf" and np.asarray(labels).dtype.kind in "iuf":
+        every = np.concatenate(indexes)
+        for missing in np.setdiff1d(labels, every)[:1]:
+            return f"{hint}, and the nearest to {missing} is {every[np.abs(every - missing).argmin()]}"
+    return hint

@@ -1,6 +1,7 @@
 """Puts a chunk plan's reasons, warnings and refusals into words."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from ..model.capacity import CHUNKS_PER_TASK, COPIES
 from ..model.errors import InputError
@@ -29,6 +30,20 @@ def explain(
         yield "Stored chunks are merged, never split, so each is read once."
     else:
         yield "Each chunk is one stored chunk, so each is read once."
+
+
+def repeated(variables: Sequence[Stored], first: Any) -> Iterator[str]:
+    """`first` is the first of several files."""
+    along = {
+        dim for variable in variables for dim, size in variable.sizes.items() if size != first.sizes.get(dim)
+    }
+    static = [
+        variable.name
+        for variable in variables
+        if variable.name in first.data_vars and not along & {*variable.sizes}
+    ]
+    if along and static:
+        yield f"xarray repeats {', '.join(static)} along {', '.join(sorted(along))}, unless `data_vars='minimal'`."
 
 
 def rechunk_call(chunks: Mapping[str, int], data: str = "ds") -> str:

@@ -4,10 +4,15 @@ import asyncio
 import functools
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
 from zarr.storage import LocalStore
+
+from ..model.errors import InputError
+from .graph import layers_of
+from .origins import origin_of
 
 _STEP = 8 * 2**20
 
@@ -38,10 +43,37 @@ def uncached_store_class() -> Any:
     return UncachedStore
 
 
-def fit_for_zarr(dataset: xr.Dataset, options: Mapping[str, Any]) -> xr.Dataset:
-    """Zarr wants equal chunks, and one task for each; files of unequal length and old encodings break both."""
+def write(dataset: xr.Dataset, store: Any, path: str | None, options: Mapping[str, Any]) -> Any:
+    """`path` is where `store` is, if that is local."""
     if options.get("region") or options.get("append_dim") or options.get("mode") in ("a", "a-", "r+"):
-        return dataset
+        return dataset.to_zarr(store, **{"align_chunks": True, **options})
+    if (
+        path
+        and options.get("mode") == "w"
+        and _reads_from(dataset, os.path.join(path, options.get("group") or ""))
+    ):
+        raise InputError(
+            f"The data is read from {path}, which mode='w' would empty first. "
+            "Write elsewhere, or use mk.rechunk(..., overwrite=True)."
+        )
+    try:
+        return _with_equal_chunks(dataset, options).to_zarr(store, **options)
+    except FileExistsError:
+        raise InputError(f"{path or store} exists; choose another, or pass mode='w'.") from None
+
+
+def _reads_from(dataset: xr.Dataset, path: str) -> bool:
+    lazy = [variable for variable in dataset.variables.values() if not variable._in_memory]
+    layers = layers_of([variable.data for variable in lazy if variable.chunks is not None])
+    backends = [layer.backend for layer in layers if layer.is_read] + [
+        v._data for v in lazy if v.chunks is None
+    ]
+    sources = {origin_of(backend, 0).path for backend in backends} if os.path.isdir(path) else set()
+    return any(Path(source).resolve().is_relative_to(Path(path).resolve()) for source in sources if source)
+
+
+def _with_equal_chunks(dataset: xr.Dataset, options: Mapping[str, Any]) -> xr.Dataset:
+    """Zarr wants equal chunks, and one task for each; files of unequal length and old encodings break both."""
     dataset = dataset.copy()
     for name, variable in dataset.variables.items():
         if variable.chunks is None or "chunks" in (options.get("encoding") or {}).get(name, ()):

@@ -28,9 +28,7 @@ def checked_path(given: str | None) -> Path:
     )
     if path.suffix.lower() != ".memrec":
         right = path.with_suffix(".memrec").name
-        raise InputError(
-            f"Record to {right}, which survives a kill; then: nbmemkit report {right} -o {path.name}"
-        )
+        raise InputError(f"Record to {right}, which survives a kill; then: nbmemkit report {right}")
     return path
 
 

@@ -19,8 +19,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..model.errors import InputError, NbmemkitError
-from ..model.units import MiB, parse_seconds
+from ..model.units import parse_seconds
 from ..probes.process import peak_mode
+from ..probes.residence import own_rss
 from ..record import records
 from ..record.headers import main_fields
 from ..record.sampler import Sampler
@@ -68,6 +69,8 @@ def main(arguments: Namespace) -> int:
         sampler.note_death({"signal": -status})
     with suppress(OSError, NbmemkitError):  # whatever befalls the recording, the status is the command's
         journal.append(records.encode([*_unseen(largest, sampler.highest), records.end(time.monotonic())]))
+        if time.monotonic() < started + 2 * interval:
+            print("nbmemkit: the command ended too soon to be measured well.", file=sys.stderr)
         output.summarise(path, as_json=arguments.json, file=sys.stderr)
     return _pass_on(status)
 
@@ -123,7 +126,7 @@ def _follow(child: "subprocess.Popen[bytes]", sampler: Sampler, workers: IO[str]
 
 def _unseen(largest: int, seen: int) -> list[Any]:
     """A peak that came and went between two samples, with its process. Only its height is known."""
-    if largest < max(1.02 * seen, 32 * MiB):  # a child starts as large as we are
+    if largest < 1.02 * max(seen, own_rss()):  # a child starts as large as we are
         return []
     source = records.source("unseen", "child", "a short-lived process")
     return [source, records.sample(time.monotonic(), "unseen", {"rss": largest})]

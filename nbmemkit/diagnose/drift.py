@@ -27,6 +27,8 @@ def trend_of(timeline: Timeline, series: Series | None) -> Trend | None:
 def rate_text(found: Trend | None) -> str:
     if found is None:
         return "too short to tell"
+    if not any(found):
+        return "none"
     rate, low, high = (format_size(size, signed=True) for size in found)
     return f"{rate} an hour ({low} to {high})"
 
@@ -83,7 +85,7 @@ def node_leak(timeline: Timeline) -> Iterator[Finding]:
             yield Finding(
                 "node-leak",
                 "warning",
-                f"{node.title} loses {rate_text(found)} that no process owns. It goes to {where}."
+                f"{node.title} loses {rate_text(found).replace('+', '')} that no process owns. It goes to {where}."
                 f"{_outlook(timeline, node, used, found)} Ending programs will not bring it back.",
                 {"rate": found.rate, "low": found.low, "high": found.high},
                 "sudo slabtop --once --sort=c | head  # names the cache that grows"

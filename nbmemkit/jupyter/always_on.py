@@ -54,7 +54,9 @@ class AlwaysOn:
         source = info.raw_cell.strip()
         if source.startswith("%memwatch") and source.split()[1:2] in (["off"], ["on"], ["last"], []):
             return
-        recording = self._cell.enter_context(watch(live=False, **self._per_cell))
+        watching = watch(live=False, **self._per_cell)
+        watching._session.automatic = True
+        recording = self._cell.enter_context(watching)
         number = len(self._shell.history_manager.input_hist_raw)  # this cell is not in it yet
         body = source.partition("\n")[2] if source.startswith("%%") else source
         recorder.event("cell", number=number, text=abridge(body))

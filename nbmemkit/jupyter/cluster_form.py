@@ -36,6 +36,7 @@ class ClusterForm:
         )
         fields = [self._kind, *self._texts.values(), self._allocator, self._env]
         for field in fields:
+            field.style.description_width = "90px"
             field.observe(lambda _: self._update(), "value")
         grid = widgets.GridBox(fields, layout={"grid_template_columns": "repeat(auto-fill, 310px)"})
         buttons = widgets.HBox([self._start, self._scale, self._close])

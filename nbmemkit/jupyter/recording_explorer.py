@@ -1,5 +1,6 @@
 """The widget of `Comparison.explore()`."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,12 +45,13 @@ def explorer(timelines: Mapping[str, Timeline]) -> Any:
     chart = widgets.HTML()
 
     def update(_: object = None) -> None:
-        entries = []
-        for label, timeline, source, metric, values in series:
-            if label in runs.value and source.name in sources.value and metric in measures.value:
-                words = zip((label, source.name, metric), (runs, sources, measures), strict=True)
-                differing = " ".join(word for word, choice in words if len(choice.value) > 1)
-                entries.append(Entry(differing or label, timeline, source, values))
+        shown = [
+            row
+            for row in series
+            if row[0] in runs.value and row[2].name in sources.value and row[3] in measures.value
+        ]
+        names = _telling_words([(label, source.name, metric) for label, _, source, metric, _ in shown])
+        entries = [Entry(name, row[1], row[2], row[4]) for name, row in zip(names, shown, strict=True)]
         window = None if zoom.value == (0, end) else zoom.value
         chart.value = svg.paint(compose_entries(entries[:_MOST_CURVES], window), inline=True)
 
@@ -57,3 +59,13 @@ def explorer(timelines: Mapping[str, Timeline]) -> Any:
         control.observe(update, "value")
     update()
     return widgets.VBox([widgets.HBox([runs, sources, measures]), zoom, chart])
+
+
+def _telling_words(rows: list[tuple[str, str, str]]) -> list[str]:
+    """Each row by the fewest of its words that tell all the rows apart."""
+    choices = (places for number in (1, 2) for places in itertools.combinations(range(3), number))
+    apart = (
+        places for places in choices if len({tuple(row[n] for n in places) for row in rows}) == len(rows)
+    )
+    places = next(apart, (0, 1, 2))
+    return [" ".join(row[n] for n in places) for row in rows]

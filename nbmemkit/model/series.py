@@ -14,12 +14,12 @@ class Outline:
     """
 
     def __init__(self, size: int, width: float = 2**-7) -> None:
-        self._size = size
+        self.size = size
         self._width = width
         self._extremes: dict[int, tuple[Point, Point]] = {}
 
     def add(self, point: Point) -> None:
-        while point[0] >= self._width * self._size:
+        while point[0] >= self._width * self.size:
             self._double()
         index = int(point[0] / self._width)
         known = self._extremes.get(index)
@@ -42,7 +42,11 @@ class Outline:
         return [pair for _, pair in sorted(self._extremes.items())]
 
     def points(self) -> list[Point]:
-        return sorted({point for pair in self._extremes.values() for point in pair})
+        found: list[Point] = []
+        for low, high in self._extremes.values():
+            found += (low,) if low is high else (low, high)
+        found.sort()  # quick, for it is all but sorted
+        return found
 
 
 def thin(points: Iterable[Point], stretches: int, until: float) -> list[Point]:
@@ -56,13 +60,12 @@ def thin(points: Iterable[Point], stretches: int, until: float) -> list[Point]:
 class Series:
     """One metric of one source, in order of time."""
 
-    __slots__ = ("_outline", "_outlined", "peak", "peak_time", "times", "values")
+    __slots__ = ("_outline", "_outlined", "peak", "times", "values")
 
     def __init__(self) -> None:
         self.times = array("d")
         self.values = array("q")
         self.peak = -1
-        self.peak_time = 0.0
         self._outline: Outline | None = None
         self._outlined = 0
 
@@ -98,7 +101,7 @@ class Series:
             self.values.append(value)
             self.times.append(time)
         if value > self.peak:
-            self.peak, self.peak_time = value, time
+            self.peak = value
 
     def at(self, time: float) -> int:
         """The latest value at or before `time`; failing that, the first."""
@@ -119,9 +122,10 @@ class Series:
         part = slice(bisect_left(self.times, start), bisect_right(self.times, end))
         return list(zip(self.times[part], self.values[part], strict=True))
 
-    def outline(self) -> list[Point]:
-        """Enough points to draw. Only what was added since the last call is looked at."""
-        self._outline = self._outline or Outline(256)
+    def outline(self, stretches: int = 256) -> list[Point]:
+        """Enough points to draw. While `stretches` stays the same, only what is new is looked at."""
+        if self._outline is None or self._outline.size != stretches:
+            self._outline, self._outlined = Outline(stretches), 0
         for index in range(self._outlined, len(self)):
             self._outline.add((self.times[index], self.values[index]))
         self._outlined = len(self)

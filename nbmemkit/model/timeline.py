@@ -13,7 +13,16 @@ _SIZE_METRIC = {"job": "usage", "node": "used"}
 
 MAX_POINTS = 2_000_000  # 16 bytes each
 MAX_EVENTS = 20_000
-_ROUTINE_EVENTS = {"fetched", "mark", "mark-end", "statement", "worker-paused", "worker-resumed"}
+_ROUTINE_EVENTS = {
+    "coverage",
+    "fetched",
+    "gap",
+    "mark",
+    "mark-end",
+    "statement",
+    "worker-paused",
+    "worker-resumed",
+}
 
 
 @dataclass(frozen=True)
@@ -125,8 +134,9 @@ class Timeline:
 
     def events(self, *kinds: str) -> list[Event]:
         """The events of these kinds, or all, in order of time."""
-        by_kind = {**self._events, "worker-peak": list(self._worker_peaks.values())}
-        found = [event for kind in kinds or by_kind for event in by_kind.get(kind, ())]
+        found = [event for kind in kinds or self._events for event in self._events.get(kind, ())]
+        if not kinds or "worker-peak" in kinds:
+            found += self._worker_peaks.values()
         return sorted(found, key=lambda event: event.time)
 
     def with_role(self, *roles: str) -> list[Source]:

@@ -1,6 +1,7 @@
 """How much of a file is in the page cache, and getting it out. Linux only."""
 
 import ctypes
+import glob
 import mmap
 import os
 from collections.abc import Iterator
@@ -36,6 +37,8 @@ def evict(descriptor: int) -> None:
 
 
 def files_in(path: str) -> Iterator[str]:
+    if not os.path.exists(path):
+        return (name for match in filter(os.path.exists, glob.glob(path)) for name in files_in(match))
     found = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
     return filter(os.path.isfile, found if os.path.isdir(path) else [path])
 

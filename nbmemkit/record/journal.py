@@ -5,6 +5,7 @@ import heapq
 import itertools
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,6 +17,7 @@ from .records import Appender, Record
 
 VERSION = 1
 _LONGEST_LINE = 2**20
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 def create(path: Path, header: Header, clock: float) -> Appender:
@@ -70,7 +72,6 @@ class Reader:
             self._position = file.tell()
         self.clock: float = fields["clock"]
         self.timeline = Timeline(Header(**_known(Header, fields)))
-        self.damaged = 0
 
     def refresh(self) -> Timeline:
         """Take in the whole lines that have been added since the last call."""
@@ -80,11 +81,8 @@ class Reader:
                 if not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
                     break
                 self._position += len(line)
-                try:
-                    if not line.isspace():
-                        self._take(json.loads(line))
-                except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
-                    self.damaged += 1
+                with suppress(*_DAMAGE):
+                    self._take(json.loads(line))
         return self.timeline
 
     def _take(self, record: Record) -> None:

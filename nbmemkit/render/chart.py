@@ -14,7 +14,7 @@ Stroke = Literal["solid", "dashed", "dotted"]
 DASHES: dict[Stroke, tuple[float, ...]] = {"solid": (), "dashed": (5, 2.5), "dotted": (1.5, 2.5)}
 Symbol = Literal["up", "down", "square", "diamond", "cross"]
 
-WIDTH, LEFT, PLOT_WIDTH, LEGEND_LEFT = 820, 62, 500, 582
+WIDTH, LEFT, PLOT_WIDTH, LEGEND_LEFT = 840, 62, 500, 582
 ROW, FONT = 17, 11
 _CHARACTER = 6.3
 

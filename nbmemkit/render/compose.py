@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from ..model.findings import Finding
-from ..model.series import Point, Series, thin
+from ..model.series import Point, Series
 from ..model.timeline import Source, Timeline
 from ..model.units import MiB, format_size
 from . import overlays
@@ -16,7 +16,7 @@ from .chart import BLUE, GREEN, GREY, ORANGE, PINK, SKY, Band, Chart, Curve, Lim
 MOST_WORKERS = 8
 _WORST_WORKERS = 3
 _MOST_CHILDREN = 3
-_STRETCHES = 640  # shared by all the curves, at two points each; this bounds a frame's size and cost
+_STRETCHES = 768  # shared by all the curves, at two points each; this bounds a frame's size and cost
 _STROKES: tuple[Stroke, ...] = ("solid", "dashed", "dotted")
 STYLES = [(colour, stroke) for stroke in _STROKES for colour in (ORANGE, GREEN, PINK, SKY)]
 
@@ -27,7 +27,8 @@ _Choice = tuple[str, str, Stroke, list[Measured]]
 def compose(timeline: Timeline, findings: Sequence[Finding] = (), *, live: bool = False) -> Chart:
     workers = _by_name(timeline.sizes("worker"))
     choices = [*_processes(timeline, workers), *_surroundings(timeline)]
-    stretches = min(256, _STRETCHES // max(len(choices), 1))
+    # A power of two, so that it seldom changes as curves come and go.
+    stretches = min(256, 1 << (_STRETCHES // max(len(choices), 1)).bit_length() - 1)
     curves = [_curve(timeline, choice, stretches) for choice in choices]
     band = _band(timeline, workers) if len(workers) > MOST_WORKERS else None
     drawn = [pair for choice in choices for pair in choice[3]]
@@ -114,9 +115,7 @@ def _curve(timeline: Timeline, choice: _Choice, stretches: int) -> Curve:
 
 def draw_series(timeline: Timeline, source: Source, series: Series, stretches: int) -> list[list[Point]]:
     """The series in few points, cut where nothing was measured."""
-    points = series.outline()
-    if len(points) > 2 * stretches:
-        points = sorted({points[0], points[-1], *thin(points, stretches, timeline.duration)})
+    points = series.outline(stretches)
     pieces = []
     for gap in timeline.events("gap"):
         if gap.source == source.id or (gap.source is None and source.role not in ("worker", "scheduler")):

@@ -188,7 +188,8 @@ def to_text(blocks: Sequence[Block]) -> str:
 def to_html(blocks: Sequence[Block]) -> str:
     inner = "".join(block.html() for block in blocks)
     # The classes keep a pair of dollar signs from being set as mathematics.
-    return f'<div class="nbmemkit tex2jax_ignore mathjax_ignore" style="max-width:860px">{inner}</div>'
+    classes = "nbmemkit tex2jax_ignore mathjax_ignore"
+    return f'<div class="{classes}" style="max-width:860px;line-height:1.45">{inner}</div>'
 
 
 def to_bundle(blocks: Sequence[Block]) -> dict[str, Any]:

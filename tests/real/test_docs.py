@@ -54,7 +54,8 @@ def test_the_reference_is_the_parsers_own():
     magics = [watch_magic.PARSER, cluster_magic.PARSER, open_magic.PARSER]
     magics += [report_magics.CHECK, report_magics.WHY, report_magics.FREE, report_magics.LEAK]
     commands = cli.parser()._subparsers._group_actions[0].choices
-    text = "# Magics and commands\n\nThis page is generated from the parsers. `%memwatch?` shows the same.\n\n## Magics\n"
+    text = "# Magics and commands\n\nThis page is generated from the parsers. `%memwatch?` shows the same.\n"
+    text += "\n## Magics\n"
     text += "".join(section(f"`{parser.prog}`", parser) for parser in magics) + "\n## Commands\n"
     text += "".join(section(f"`nbmemkit {name}`", parser) for name, parser in commands.items())
     if os.environ.get("UPDATE_DOCS"):
@@ -64,9 +65,8 @@ def test_the_reference_is_the_parsers_own():
 
 def test_every_code_has_its_row_and_every_link_its_page():
     source = "".join(path.read_text() for path in (ROOT / "nbmemkit").rglob("*.py"))
-    raised = set(re.findall(r'Finding\(\s*"([a-z-]+)"', source)) | set(
-        re.findall(r'", "([a-z-]+)", (?:\d \* )?_NOTABLE', source)
-    )
+    raised = set(re.findall(r'Finding\(\s*"([a-z-]+)"', source))
+    raised |= set(re.findall(r'", "([a-z-]+)", (?:\d \* )?_NOTABLE', source))
     assert (
         set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE))
         == raised

@@ -115,6 +115,12 @@ graph = da.ones(10).map_blocks(calls.append, meta=np.ones(0))
     assert clean.value("(calls, lazy.t2m.variable._in_memory)") == ([], False)
 
 
+def test_a_small_error_and_a_generator_hold_little(clean):
+    clean.attempt("numbers = (n for n in range(3))\n1 / 0")
+    assert clean.value("mk.why().findings") == []
+    assert re.search(r"stored tracebacks +[\d.]+ (KiB|B)", clean.run("%memfree --dry-run").text)
+
+
 def test_ten_million_objects_are_estimated(clean):
     clean.run("floats = [float(n) for n in range(10**7)]")
     assert "estimated from a sample" in clean.run("%memwhy").text

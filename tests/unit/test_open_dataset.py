@@ -26,7 +26,12 @@ def largest_chunk(array):
 def test_a_pattern_a_list_and_a_store(months, tmp_path):
     pattern, expected = months
     expected.to_zarr(tmp_path / "era5.zarr", encoding={"t2m": {"chunks": (5, 30, 80)}}, consolidated=False)
-    for paths in (pattern, sorted((tmp_path / "era5").iterdir()), tmp_path / "era5.zarr"):
+    for paths in (
+        pattern,
+        sorted((tmp_path / "era5").iterdir()),
+        (tmp_path / "era5").glob("*.nc"),
+        tmp_path / "era5.zarr",
+    ):
         with mk.open_dataset(paths, task_memory="2MiB") as opened:
             assert 0.1 * MiB < largest_chunk(opened.t2m) <= 0.2 * MiB
             xr.testing.assert_identical(opened.compute(), expected)
@@ -196,6 +201,7 @@ def test_whole_is_honoured_or_refused(months, tmp_path):
         {"time": slice("2020-01-20", "2020-03-02", 1), "lat": slice(0, 50)},
         {"time": ["2020-04-01", "2020-01-05"], "lon": [9.0, 4.5, 180.0]},
         {"lon": 90},
+        {"time": slice(None, None, 5), "lat": slice(60, -60, -2)},
     ],
 )
 def test_select_is_sel(months, select):
@@ -235,8 +241,10 @@ def test_a_misspelt_dimension(months, options):
 
 
 def test_a_selection_of_nothing_and_a_bad_file_are_named(months, tmp_path):
-    with pytest.raises(mk.NbmemkitError, match="matches nothing: time runs from 2020-01-01"):
+    with pytest.raises(mk.NbmemkitError, match="not in the data: time runs from 2020-01-01"):
         mk.open_dataset(months[0], select={"time": "1999"})
+    with pytest.raises(mk.NbmemkitError, match=r"nearest to 5\.0 is 4\.5"):
+        mk.open_dataset(months[0], select={"lon": [0, 5.0]})
     damaged = tmp_path / "era5/2020-03.nc"
     for content in (damaged.read_bytes()[:3000], b"<html>404</html>", b""):
         damaged.write_bytes(content)

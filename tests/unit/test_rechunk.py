@@ -160,3 +160,26 @@ def test_where_they_cannot_help_they_say_so(tmp_path):
         mk.to_zarr(climate(), f"memory://{tmp_path.name}")
     assert "not a local file" in repr(mk.release_cache("s3://bucket/a"))
     assert "tmpfs" in repr(mk.release_cache("/dev/shm"))
+
+
+def test_files_packed_differently_are_not_corrupted(tmp_path):
+    for number, (start, scale) in enumerate((("2020-01-01", 1), ("2020-01-11", 100))):
+        packing = {"dtype": "int16", "scale_factor": 0.02 * scale, "_FillValue": -1}
+        (climate(10, start=start) * scale).to_netcdf(tmp_path / f"{number}.nc", encoding={"t2m": packing})
+    source = mk.open_dataset(tmp_path / "*.nc")
+    xr.testing.assert_equal(mk.rechunk(source, {"time": -1}, tmp_path / "out").compute(), source.compute())
+
+
+@linux_only
+def test_to_zarr_appends_out_of_step_and_never_empties_its_own_source(tmp_path):
+    data = climate()
+    mk.to_zarr(data.isel(time=slice(30)).chunk(time=7), tmp_path / "a")
+    mk.to_zarr(data.isel(time=slice(30, None)).chunk(time=7), tmp_path / "a", append_dim="time")
+    for own in (xr.open_zarr(tmp_path / "a") + 1, xr.open_zarr(tmp_path / "a", chunks=None)):
+        with pytest.raises(mk.NbmemkitError, match="would empty first"):
+            mk.to_zarr(own, tmp_path / "a", mode="w")
+    with pytest.raises(mk.NbmemkitError, match="a exists"):
+        mk.to_zarr(data, tmp_path / "a")
+    with pytest.raises(mk.NbmemkitError, match="Zarr cannot hold"):
+        mk.rechunk(data.stack(cell=("lat", "lon")), {"time": -1}, tmp_path / "b")
+    xr.testing.assert_identical(xr.open_zarr(tmp_path / "a").compute(), data)

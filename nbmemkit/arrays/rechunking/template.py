@@ -85,11 +85,18 @@ class Template:
         for name, variable in self._dataset.variables.items():
             if str(name) not in self.bulk:
                 variable.load()
+        options: Any = {
+            "compute": False,
+            "safe_chunks": False,
+            "zarr_format": self._format,
+            "consolidated": True,
+        }
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Consolidated metadata")
-            self._dataset.to_zarr(
-                self._store, compute=False, safe_chunks=False, zarr_format=self._format, consolidated=True
-            )
+            try:
+                self._dataset.to_zarr(self._store, **options)
+            except (TypeError, ValueError, NotImplementedError) as error:
+                raise InputError(f"Zarr cannot hold this data: {error}") from error
 
     def array_in(self, store: Any, name: str) -> Any:
         """The array as it will be, in a store that does not have its metadata yet."""

@@ -104,7 +104,9 @@ class Sizer:
             self._add_map(item, weight, holding)
             return [], 1
         base: Any = next((base for base in _SELF_SIZED if issubclass(kind, base)), object)
-        holding.size += weight * (-(-base.__sizeof__(item) // 16) * 16 + 16 * gc.is_tracked(item))
+        # object.__sizeof__ misreads frames and generators, and a class's own may run the user's code.
+        own = type.__getattribute__(kind, "__basicsize__") if base is object else base.__sizeof__(item)
+        holding.size += weight * (-(-own // 16) * 16 + 16 * gc.is_tracked(item))
         if base in _CONTAINERS and (length := base.__len__(item)) > (most := _sample_size(effort)):
             self.estimated = True
             if base in (list, tuple):
