@@ -46,7 +46,12 @@ def _end_of_rechunk(layer: Layer) -> Layer:
 
 
 def _chunk_too_large(subject: Subject) -> Iterator[Finding]:
-    large = [layer for layer in subject.layers if layer.chunk_bytes > subject.largest_chunk and layer.is_made]
+    def fits(layer: Layer) -> bool:
+        """A widened or overlapped chunk on the way is already one of the copies that were allowed for."""
+        derived = layer.inputs and not layer.is_rechunk
+        return layer.chunk_bytes <= subject.largest_chunk * (2 if derived else 1) or not layer.is_made
+
+    large = [layer for layer in subject.layers if not fits(layer)]
     large = [layer for layer in large if not layer.is_rechunk or _end_of_rechunk(layer) is layer]
     # The first in the chain is the one to mend.
     first = [layer for layer in large if not any(other in large for other in layer.inputs)]

@@ -60,7 +60,7 @@ def test_an_error_has_its_traceback_and_the_curve_stays(kernel):
 
 
 def test_a_syntax_error_runs_nothing(kernel):
-    cell = kernel.attempt("%%memwatch\nprint('ran')\nx = (")
+    cell = kernel.attempt("%%memwatch\nprint('ran')\nx = = 1")
     assert (cell.status, cell.error, cell.stdout, cell.displays) == ("error", "SyntaxError", "", {})
 
 

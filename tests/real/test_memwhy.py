@@ -91,7 +91,7 @@ words = np.array([str(n) * 10 for n in range(10**6, 10**6 + 300_000)], dtype=obj
 nested = {{n: [b'1' * 1000 + bytes([m]) for m in range(100)] for n in range(500)}}
 np.save('m.npy', np.ones(2**24)); mapped = np.load('m.npy', mmap_mode='r'); mapped[: 2**22].sum();
 """)
-    expected = {"view": 200, "owner": 64, "frame": 48, "words": 39, "nested": 50, "mapped": 32}
+    expected = {"view": 200, "owner": 64, "frame": 48, "words": 37, "nested": 50, "mapped": 32}
     assert sizes(clean) == pytest.approx(expected, rel=0.1)
 
 

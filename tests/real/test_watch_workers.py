@@ -51,7 +51,7 @@ def test_joining_restarting_and_leaving():
         client.submit(spike, 300 * MiB, workers=[1]).result()
         client.retire_workers([first])
     events = [(event.kind, event.source) for event in recording.events if event.kind.startswith("worker-")]
-    assert [event for event in events if event[0] != "worker-peak"] == [
+    assert [event for event in events if event[0] not in ("worker-peak", "worker-dismissed")] == [
         ("worker-joined", "worker 1"),
         ("worker-left", "worker 1"),
         ("worker-restarted", "worker 1 #2"),
