@@ -34,5 +34,19 @@ def main(minutes):
                     row(minute, kills, recording._known._points * 16 / MiB, *map(state, processes))
 
 
+def control(kills):
+    """The scheduler's own growth for as many kills, in quick succession and with nothing watching."""
+    with separate_scheduler() as (client, scheduler):
+        workers = dask_command("worker", client.scheduler.address, "--nworkers", "2", "--nthreads", "1")
+        with workers:
+            for kill in range(1, kills + 1):
+                client.wait_for_workers(2)
+                os.kill(client.submit(os.getpid, pure=False).result(), 9)
+                time.sleep(0.3)
+                if kill in (20, kills):
+                    row("unwatched", kill, state(scheduler))
+
+
 if __name__ == "__main__":
     main(int(sys.argv[1]) if sys.argv[1:] else 30)
+    control(120)

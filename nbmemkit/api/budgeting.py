@@ -64,36 +64,27 @@ def _module(frame: FrameType) -> str:
 
 def _can_stop(frame: FrameType) -> bool:
     """Only inside the user's code: not in our own bookkeeping, nor in the kernel's between statements."""
-    stack = _stack(frame)
-    if any(
-        _module(f) in _BOOKKEEPING and f.f_code.co_name not in ("marked", "marked_coroutine") for f in stack
-    ):
+    stack = [(_module(outer), outer.f_code.co_name) for outer in _stack(frame)]
+    if any(module in _BOOKKEEPING and not function.startswith("marked") for module, function in stack):
         return False
-    if any(_module(f).startswith(("IPython", "ipykernel")) for f in stack):
-        return any(f.f_code.co_name == "run_code" for f in stack) and not _module(frame).startswith(
-            _EVENT_LOOPS
-        )
-    return not _module(frame).startswith(_EVENT_LOOPS[0])
+    if not any(module.startswith(("IPython", "ipykernel")) for module, _ in stack):
+        return not _module(frame).startswith("asyncio")
+    in_a_statement = any(function == "run_code" for _, function in stack)
+    return in_a_statement and not _module(frame).startswith(_EVENT_LOOPS)
 
 
 def _explain(size: int, budget: int, frame: FrameType) -> str:
     from ..diagnose.holdings.account import measure_objects
 
     keepings = frontend.current.keepings(frame.f_globals)
-    running = [
-        f
-        for f in _stack(frame)
-        if f.f_locals is not f.f_globals and _module(f) in ("__main__", _module(frame))
-    ]
-    inner = {f"{name} (in {f.f_code.co_name})": value for f in running for name, value in f.f_locals.items()}
-    sizes = measure_objects(keepings._replace(variables={**keepings.variables, **inner})).variables
-    names = [
-        name for name in sorted(sizes, key=lambda name: -sizes[name].size)[:3] if sizes[name].size >= MiB
-    ]
-    largest = (
-        ", ".join(f"{name} {format_size(sizes[name].size)}" for name in names) or "none as large as 1 MiB"
-    )
+    variables = dict(keepings.variables)
+    for outer in _stack(frame):
+        if outer.f_locals is not outer.f_globals and _module(outer) in ("__main__", _module(frame)):
+            variables |= {f"{name} (in {outer.f_code.co_name})": v for name, v in outer.f_locals.items()}
+    holdings = measure_objects(keepings._replace(variables=variables)).variables
+    sizes = sorted(((holding.size, name) for name, holding in holdings.items()), reverse=True)[:3]
+    largest = ", ".join(f"{name} {format_size(held)}" for held, name in sizes if held >= MiB)
     return (
         f"Stopped at {format_size(size)}, over the budget of {format_size(budget)}. Your data is intact. "
-        f"The largest variables: {largest}. `del` what you can spare, then %memfree."
+        f"The largest variables: {largest or 'none of 1 MiB'}. `del` what you can spare, then %memfree."
     )

@@ -45,6 +45,9 @@ class Recording:
             recording._known = recording._reader.timeline
         except OSError as error:
             session.report(f"nothing could be recorded ({error})")
+        except KeyboardInterrupt:  # while waiting for the workers; nobody would close it
+            recorder.close(session)
+            raise
         return recording
 
     def _stop(self) -> None:
