@@ -50,7 +50,7 @@ def why() -> Report:
         *rules.held_futures(objects, capacity.usable * capacity.workers),
         *rules.open_clusters(forgotten_clusters(objects, client)),
     ]
-    if workers := inventory.on_workers(client, "take_stock"):
+    if workers := inventory.on_workers(client):
         theirs: Counter[str] = Counter()
         for worker in workers:
             theirs.update(parts(worker))
@@ -101,7 +101,7 @@ def free(*, dry_run: bool = False) -> Report:
     before = residence.own_rss()
     frontend.current.forget()
     rows = [(frontend.current.process_name, before, residence.settle()["after"])]
-    if workers := inventory.on_workers(client, "take_stock"):
+    if workers := inventory.on_workers(client):
         before, after = (sum(worker[when] for worker in workers) for when in ("before", "after"))
         rows.append((count(len(workers), "worker"), before, after))
     sizes = [

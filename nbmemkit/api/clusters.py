@@ -10,7 +10,7 @@ from ..clusters.planning import make_plan
 from ..clusters.survey import survey
 from ..model.errors import InputError, NbmemkitWarning
 from ..model.units import parse_seconds
-from ..render.document import Link
+from ..render.document import Hyperlink
 from . import frontend
 from .report import Report
 
@@ -95,7 +95,7 @@ def check_client(client: Any) -> Report:
     plan = getattr(client, "_plan", None)
     findings = verification.verify(client, answers)
     link = getattr(client.cluster, "dashboard_link", None)
-    dashboard = [Link("Dashboard", link)] if link else []
+    dashboard = [Hyperlink("Dashboard", link)] if link else []
     seen = {finding.code for finding in findings}
     planned = [finding for finding in plan.findings if finding.code not in seen] if plan else []
     return Report([*(plan._summary() if plan else ()), *dashboard, *answers.blocks()], planned + findings)

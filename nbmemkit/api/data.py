@@ -53,8 +53,10 @@ def open_dataset(
     return dataset
 
 
-def open_with_plan(*arguments: Any) -> tuple["xarray.Dataset", ChunkPlan]:
-    opening, plan = prepare(*arguments)
+def open_with_plan(
+    paths: Any, whole: Any, select: Any, task_memory: Any, options: Mapping[str, Any]
+) -> tuple["xarray.Dataset", ChunkPlan]:
+    opening, plan = prepare(paths, whole, select, task_memory, options)
     try:
         return opening.dataset(plan), plan
     except BaseException:
@@ -65,14 +67,15 @@ def open_with_plan(*arguments: Any) -> tuple["xarray.Dataset", ChunkPlan]:
 def prepare(
     paths: Any, whole: Any, select: Any, task_memory: Any, options: Mapping[str, Any]
 ) -> tuple[Opening, ChunkPlan]:
-    budget = None if task_memory is None else parse_size(task_memory, "task_memory", least=10_000)
+    if task_memory is not None:
+        task_memory = parse_size(task_memory, "task_memory", least=10_000)
     if select is not None and not isinstance(select, Mapping):
         raise InputError(f'select={select!r} must map dimensions to labels, such as {{"time": "2020-01"}}.')
     with frontend.current.progress() as progress:
         opening = Opening(paths, select or {}, options, progress)
     try:
         dims = [whole] if isinstance(whole, str) else list(whole or ())
-        return opening, opening.plan(capacity_of(current_client()), budget, dims)
+        return opening, opening.plan(capacity_of(current_client()), task_memory, dims)
     except BaseException:
         opening.close()
         raise

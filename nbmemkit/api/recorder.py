@@ -17,7 +17,7 @@ from . import frontend
 from .followers import Followers
 from .session import Session
 
-_POLL = 0.2
+_POLL, _IDLE_POLL = 0.2, 1.0
 _PRUNE_SPACING = 600.0
 _TOO_QUICK_FOR_A_TASK = 0.025  # under `%memwatch on`, such a cell leaves the workers to the enclosing watch
 _SYNC_SPACING = 0.002  # a mark in a tight loop must not wait for the sampler each time
@@ -137,9 +137,8 @@ class Recorder:
     def _revive_sampler(self, *coming: Session) -> None:
         if not any(session.sampled for session in (*self.sessions, *coming)):
             return
-        now = time.monotonic()
         if self._sampler and self._sampler.alive:
-            self._heard = now
+            self._heard = time.monotonic()
             return
         if self._sampler:
             self._sampler.stop()
@@ -152,13 +151,15 @@ class Recorder:
             self._start_sampling(session)
 
     def _poll(self) -> None:
+        pause = _POLL
         while True:
-            time.sleep(_POLL)
+            time.sleep(pause)
             asked = []
             with self._lock, self._guard():
                 if not self.sessions:
                     self._poller = None
                     return
+                pause = min(max(min(session.header.interval for session in self.sessions), _POLL), _IDLE_POLL)
                 self._hooks.install()
                 self._revive_sampler()
                 self._followers.follow(current_client(), self._mode, wait=False)

@@ -11,7 +11,7 @@ from ..diagnose.rules import diagnose
 from ..diagnose.workers import worker_deaths
 from ..model.errors import InputError, NbmemkitError, unknown
 from ..model.findings import Finding
-from ..model.timeline import PROCESS_ROLES, ROLES, Event, Timeline
+from ..model.timeline import PROCESS_ROLES, ROLES, SKETCH, Event, Timeline
 from ..probes.node import host_name
 from ..record import aftermath, journal, mprof
 from ..render import results
@@ -33,6 +33,7 @@ class Recording:
         self._known = timeline
         self._session: Session | None = None
         self._reader: journal.Reader | None = None
+        self._sketcher: journal.Reader | None = None
         self._reading = threading.RLock()
 
     @classmethod
@@ -42,6 +43,7 @@ class Recording:
             recorder.open(session)
             recording._session = session
             recording._reader = journal.Reader(session.path)
+            recording._sketcher = journal.Reader(session.path, SKETCH)
             recording._known = recording._reader.timeline
         except OSError as error:
             session.report(f"nothing could be recorded ({error})")
@@ -55,26 +57,32 @@ class Recording:
             self._session = None
             recorder.close(session)
             with self._reading:
-                self._refresh()
-                self._reader = None
+                self._read(self._reader)
+                self._reader = self._sketcher = None
             session.discard_stopgap()
 
-    def _refresh(self) -> Timeline:
+    def _read(self, reader: journal.Reader | None) -> Timeline:
+        if reader is None:
+            return self._known
         with self._reading, suppress(OSError):  # someone removed the journal; what was read remains
-            if self._reader:
-                self._reader.refresh()
-        return self._known
+            reader.refresh()
+        return reader.timeline
 
     @property
     def _timeline(self) -> Timeline:
         if self._session:
             recorder.catch_up()
-        return self._refresh()
+        return self._read(self._reader)
+
+    @property
+    def _sketch(self) -> Timeline:
+        """The timeline so far in little memory, for our own needs while the user's code runs."""
+        return self._read(self._sketcher)
 
     def _frame(self) -> str:
         """The chart so far, for the live view."""
         with self._reading:
-            timeline = self._refresh()
+            timeline = self._sketch
             return results.live_html(timeline, list(worker_deaths(timeline)))
 
     @property

@@ -67,12 +67,12 @@ class Watch:
     def __enter__(self) -> Recording:
         if self._recording:
             raise InputError("A watch serves once; call watch() again for another recording.")
-        self._recording = Recording._start(self._session)
+        self._recording = recording = Recording._start(self._session)
         if self._live:
             self._attempt("the curve could not be drawn", self._open_view)
         if "budget" in self._session.header.details:
-            self._guard = budgeting.Guard(self._recording._refresh)
-        return self._recording
+            self._guard = budgeting.Guard(lambda: recording._sketch)
+        return recording
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         recording, session = self._recording, self._session

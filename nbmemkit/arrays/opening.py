@@ -122,13 +122,13 @@ class Opening:
         if not self._preprocess:
             self._require_dims(whole, joined=True)
         variables = self.variables()
-        budget = task_memory or capacity.task_memory
+        origin = "as asked" if task_memory else f"since {capacity}"
+        task_memory = task_memory or capacity.task_memory
         nbytes = variables[0].nbytes if variables else 0
         self._whole = whole
-        self._target = planner.target_size(budget, nbytes, capacity.threads * capacity.workers)
-        origin = "as asked" if task_memory else f"since {capacity}"
+        self._target = planner.target_size(task_memory, nbytes, capacity.threads * capacity.workers)
         why = [
-            f"A task may use {format_size(budget)}, {origin}, and needs room for {CHUNKS_PER_TASK} chunks."
+            f"A task may use {format_size(task_memory)}, {origin}, and needs room for {CHUNKS_PER_TASK} chunks."
         ]
         if self._given is not None:
             lengths = self._given_lengths(variables)
@@ -137,16 +137,16 @@ class Opening:
             lengths = planner.choose(variables, self._target, whole)
             for variable in variables:
                 lengths[variable.name] = self._as_cut(variable, lengths[variable.name])
-                reasons.require_whole_fits(variable, lengths[variable.name], budget, whole)
+                reasons.require_whole_fits(variable, lengths[variable.name], task_memory, whole)
             for main in variables[:1]:
-                why += reasons.explain(main, lengths[main.name], self._target, budget, whole)
+                why += reasons.explain(main, lengths[main.name], self._target, task_memory, whole)
         if len(self._parts) > 1 and "data_vars" not in self._combine:
             why += reasons.repeated(variables, self._parts[0].dataset)
         given = self._given is not None
         findings = filter(
-            None, (reasons.too_large(v, lengths[v.name], budget, given=given) for v in variables)
+            None, (reasons.too_large(v, lengths[v.name], task_memory, given=given) for v in variables)
         )
-        return ChunkPlan(budget, tuple(why), tuple(findings)[:1], variables, lengths, len(self._parts))
+        return ChunkPlan(task_memory, tuple(why), tuple(findings)[:1], variables, lengths, len(self._parts))
 
     def _as_cut(self, variable: Stored, lengths: dict[str, int]) -> dict[str, int]:
         """The lengths that come out once each file is cut evenly and small neighbours are merged."""

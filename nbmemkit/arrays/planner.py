@@ -1,4 +1,4 @@
-"""Chooses chunk lengths from shapes, stored chunks and a budget. Pure arithmetic."""
+"""Chooses chunk lengths from shapes, stored chunks and a task's memory. Pure arithmetic."""
 
 import itertools
 import math

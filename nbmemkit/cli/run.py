@@ -20,6 +20,7 @@ from typing import IO, Any
 
 from ..model.errors import InputError, NbmemkitError
 from ..model.units import parse_seconds
+from ..probes.limits import JOB_VARIABLES
 from ..probes.process import peak_mode
 from ..probes.residence import own_rss
 from ..record import records
@@ -28,7 +29,6 @@ from ..record.sampler import Sampler
 from . import output
 
 _SET_CHILD_SUBREAPER = 36
-_JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -82,8 +82,8 @@ def _environment(journal: Path, workers: str, interval: float) -> dict[str, str]
         "workers": workers,
         "interval": interval,
         "package": str(here.parents[1]),
-        "job_variables": _JOB_VARIABLES,
-        "place": [os.uname()[1], *map(os.environ.get, _JOB_VARIABLES)],
+        "job_variables": JOB_VARIABLES,
+        "place": [os.uname()[1], *map(os.environ.get, JOB_VARIABLES)],
     }
     search = os.pathsep.join(filter(None, [str(here / "inject"), os.environ.get("PYTHONPATH")]))
     inherited = {name: value for name, value in os.environ.items() if name != "__DASK_PARENT_PID"}

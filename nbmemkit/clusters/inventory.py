@@ -8,6 +8,7 @@ from typing import Any
 from .shipping import Shipped
 
 _PATIENCE = 60
+_TAKE_STOCK = Shipped("probes.residence", "take_stock")
 
 
 def _instances(module: str, name: str) -> list[Any]:
@@ -28,15 +29,16 @@ def open_clusters() -> set[int]:
     }
 
 
-def on_workers(client: Any, function: str) -> list[dict[str, int]]:
-    """A function of probes/residence.py, from each worker process other than this one that answers."""
+def on_workers(client: Any) -> list[dict[str, int]]:
+    """The stock of each worker process other than this one that answers."""
     if client is None or client.asynchronous:
         return []
     workers = client.scheduler_info(n_workers=-1)["workers"]
     nannied = [address for address, worker in workers.items() if not address.startswith("inproc")]
-    call = Shipped("probes.residence", function)
     answers = (
-        client.run(call, workers=nannied, on_error="ignore", callback_timeout=_PATIENCE) if nannied else {}
+        client.run(_TAKE_STOCK, workers=nannied, on_error="ignore", callback_timeout=_PATIENCE)
+        if nannied
+        else {}
     )
     return [answer for answer in answers.values() if answer.get("pid") != os.getpid()]
 
@@ -45,7 +47,7 @@ def on_scheduler(client: Any) -> dict[str, int] | None:
     """None if it lives in this process."""
     if client is None or client.asynchronous or getattr(client.cluster, "scheduler", None):
         return None
-    stock: dict[str, int] = client.run_on_scheduler(Shipped("probes.residence", "take_stock"))
+    stock: dict[str, int] = client.run_on_scheduler(_TAKE_STOCK)
     return None if stock["pid"] == os.getpid() else stock
 
 

@@ -117,6 +117,11 @@ def headroom(memory: int, workers: int = 1) -> int:
     return 128 * MiB + workers * max(memory // 10, 128 * MiB)
 
 
+def memory_within(job: int, workers: int) -> int:
+    """The limit for each of a job's workers that leaves the job its headroom."""
+    return max((job - headroom(job // workers, workers)) // workers // MiB, 128) * MiB
+
+
 def call_text(function: str, arguments: Mapping[str, Any]) -> str:
     def line(name: str, value: object) -> str:
         text = pprint.pformat(value, width=max(100 - len(name), 40), sort_dicts=False)

@@ -9,7 +9,7 @@ from ..model.findings import Finding
 from ..model.units import MiB, count, format_size, size_argument
 from ..probes.mounts import IN_MEMORY
 from . import environment, jobs
-from .plan import ClusterPlan, headroom
+from .plan import ClusterPlan, memory_within
 from .survey import Group, Survey
 
 
@@ -73,10 +73,7 @@ def _environment(group: Group, requested: Mapping[str, str]) -> Iterator[Finding
 def _limits(group: Group, plan: ClusterPlan | None) -> Iterator[Finding]:
     total = (group.memory or 0) * group.neighbours
     evidence = {"workers_total": total, "job": group.job_limit}
-    fitting = (
-        group.job_limit - headroom(group.job_limit // group.neighbours, group.neighbours)
-    ) // group.neighbours
-    fix = f'memory="{size_argument(max(fitting // MiB, 128) * MiB)}"  # per worker'
+    fix = f'memory="{size_argument(memory_within(group.job_limit, group.neighbours))}"  # per worker'
     around = f"{format_size(group.job_limit)} ({group.job_limit_origin})"
     dedicated = group.job_limit_origin != "machine"
     if dedicated and not group.memory:

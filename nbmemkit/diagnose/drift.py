@@ -1,16 +1,14 @@
 """Long recordings: how fast memory goes, when it will be gone, and where it went."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from ..model.findings import Finding
 from ..model.series import Series
 from ..model.timeline import Source, Timeline
-from ..model.units import MiB, format_seconds, format_size
+from ..model.units import format_seconds, format_size
 from ..render.document import Block, Line, Table
 from .trend import Trend, trend
 
 LONG = 600.0
-_LEAST_LOSS = 64 * MiB
 
 
 def is_long(timeline: Timeline) -> bool:
@@ -33,7 +31,7 @@ def rate_text(found: Trend | None) -> str:
     return f"{rate} an hour ({low} to {high})"
 
 
-def _less(timeline: Timeline, node: Source, names: Sequence[str]) -> Series | None:
+def used_beyond(timeline: Timeline, node: Source, names: Sequence[str]) -> Series | None:
     """What the node uses beyond these metrics. Page cache was never in it."""
     used, *parts = (timeline.metric(node, name) for name in ("used", *names))
     known = [part for part in parts if part]
@@ -46,18 +44,14 @@ def _less(timeline: Timeline, node: Source, names: Sequence[str]) -> Series | No
     return rest
 
 
-def _lost(timeline: Timeline, found: Trend | None) -> bool:
-    return found is not None and found.rises and found.rate * timeline.duration / 3600 >= _LEAST_LOSS
-
-
-def _outlook(timeline: Timeline, source: Source, series: Series, found: Trend | None) -> str:
+def outlook(timeline: Timeline, source: Source, series: Series, found: Trend | None) -> str:
     if not (found and found.rises and source.limit):
         return ""
     left = max(source.limit - series.last, 0) / found.rate * 3600
     return f" At that rate {format_size(source.limit)} is used up in {format_seconds(left)}."
 
 
-def _programs(timeline: Timeline, node: Source) -> list[tuple[str, Trend]]:
+def growing_programs(timeline: Timeline, node: Source) -> list[tuple[str, Trend]]:
     """Those that grow, the fastest first."""
     metrics = timeline.series.get(node.id, {})
     trends = (
@@ -68,80 +62,28 @@ def _programs(timeline: Timeline, node: Source) -> list[tuple[str, Trend]]:
     )
 
 
-def node_leak(timeline: Timeline) -> Iterator[Finding]:
-    """Beside a process, the node's kernel memory rises and falls with the work, so that takes hours to judge."""
-    if timeline.duration < (6 * 3600 if timeline.with_role("main") else 3600):
-        return
-    for node, used in timeline.sizes("node"):
-        found = trend_of(timeline, _less(timeline, node, ("anon", "shmem")))
-        if found and _lost(timeline, found):
-            slab = trend_of(timeline, timeline.metric(node, "unreclaimable"))
-            in_slab = slab is not None and slab.rate > found.rate / 2
-            where = (
-                "the kernel's unreclaimable slab"
-                if in_slab
-                else "nothing that the kernel accounts for, as with a driver"
-            )
-            yield Finding(
-                "node-leak",
-                "warning",
-                f"{node.title} loses {rate_text(found).replace('+', '')} that no process owns. It goes to {where}."
-                f"{_outlook(timeline, node, used, found)} Ending programs will not bring it back.",
-                {"rate": found.rate, "low": found.low, "high": found.high},
-                "sudo slabtop --once --sort=c | head  # names the cache that grows"
-                if in_slab
-                else "sudo sort -k2 -n /proc/vmallocinfo | tail  # and compare nodes with other drivers",
-                timeline.duration,
-            )
-
-
-def slow_growth(timeline: Timeline) -> Iterator[Finding]:
-    if not is_long(timeline):
-        return
-    for source, series in timeline.sizes("main") if timeline.with_role("main") else timeline.sizes("node"):
-        found = trend_of(timeline, series if source.role == "main" else timeline.metric(source, "anon"))
-        if found and _lost(timeline, found):
-            named = ", ".join(f"`{name}`" for name, _ in _programs(timeline, source)[:2])
-            who = (
-                source.title
-                if source.role == "main"
-                else f"The processes on {source.name}{named and f' (chiefly {named})'}"
-            )
-            urgent = (
-                source.limit and (source.limit - series.last) / found.rate * 3600 < 10 * timeline.duration
-            )
-            yield Finding(
-                "steady-growth",
-                "warning" if urgent else "info",
-                f"{who} grew steadily: {rate_text(found)}.{_outlook(timeline, source, series, found)}",
-                {"rate": found.rate, "low": found.low, "high": found.high},
-                "mk.find_leak(one_step)  # on one round of the work",
-                timeline.duration,
-            )
-
-
 def describe(timeline: Timeline) -> list[Block]:
     """The trends of a long recording; nothing for a short one."""
     if not is_long(timeline):
         return []
     for main, series in timeline.sizes("main"):
         found = trend_of(timeline, series)
-        return [Line(f"Trend: {rate_text(found)}.{_outlook(timeline, main, series, found)}")]
+        return [Line(f"Trend: {rate_text(found)}.{outlook(timeline, main, series, found)}")]
     blocks: list[Block] = []
     for node, used in timeline.sizes("node"):
         found = trend_of(timeline, used)
         rows = [
             ("processes", trend_of(timeline, timeline.metric(node, "anon"))),
-            *((f"of them `{name}`", growth) for name, growth in _programs(timeline, node)[:3]),
+            *((f"of them `{name}`", growth) for name, growth in growing_programs(timeline, node)[:3]),
             ("shared memory", trend_of(timeline, timeline.metric(node, "shmem"))),
             ("unreclaimable slab", trend_of(timeline, timeline.metric(node, "unreclaimable"))),
             (
                 "nothing accounted for",
-                trend_of(timeline, _less(timeline, node, ("anon", "shmem", "unreclaimable"))),
+                trend_of(timeline, used_beyond(timeline, node, ("anon", "shmem", "unreclaimable"))),
             ),
         ]
         blocks.append(
-            Line(f"Trend, without page cache: {rate_text(found)}.{_outlook(timeline, node, used, found)}")
+            Line(f"Trend, without page cache: {rate_text(found)}.{outlook(timeline, node, used, found)}")
         )
         if known := [(where, rate_text(growth)) for where, growth in rows if growth]:
             blocks.append(Table(("where it went", "rate (95% interval)"), known))

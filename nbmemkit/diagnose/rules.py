@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 
 from ..model.findings import Finding
 from ..model.timeline import Timeline
-from . import death, drift, growth, pressure, traffic, workers
+from . import death, growth, pressure, slow_leaks, traffic, workers
 
 RULES: list[Callable[[Timeline], Iterable[Finding]]] = [
     death.kernel_killed,
     pressure.memory_error,
-    drift.node_leak,
-    drift.slow_growth,
+    slow_leaks.node_leak,
+    slow_leaks.slow_growth,
     pressure.tmpfs,
     pressure.page_cache,
     growth.steady_growth_on_workers,

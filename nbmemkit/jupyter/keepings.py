@@ -6,12 +6,13 @@ from typing import Any
 from ..diagnose.holdings.account import Keepings
 
 _RECENT = ("_", "__", "___")
+_RESULT = re.compile(r"_{1,3}|_\d+")
 
 
 def _history_names(shell: Any) -> list[str]:
     """Names that IPython bound. One that the user has assigned to since is theirs."""
     hidden = shell.user_ns_hidden
-    candidates = (name for name in shell.user_ns if re.fullmatch(r"_{1,3}|_\d+", name))
+    candidates = (name for name in shell.user_ns if _RESULT.fullmatch(name))
     return [name for name in candidates if name in hidden and hidden[name] is shell.user_ns[name]]
 
 
@@ -26,7 +27,7 @@ def keepings(shell: Any, tracebacks: list[object]) -> Keepings:
         shell.history_manager.output_hist,
         last and last.result,
         *(getattr(shell.displayhook, name) for name in _RECENT),
-        *(value for name, value in hidden.items() if re.fullmatch(r"_{1,3}|_\d+", name)),
+        *(value for name, value in hidden.items() if _RESULT.fullmatch(name)),
     ]
     errors = [getattr(shell.InteractiveTB, "tb", None), last and last.error_in_exec]
     return Keepings(variables, history, [*tracebacks, *errors], names)
@@ -38,7 +39,7 @@ def forget(shell: Any) -> None:
             shell.user_ns[name] = ""
         else:
             del shell.user_ns[name]
-    for name in [name for name in shell.user_ns_hidden if re.fullmatch(r"_\d+", name)]:
+    for name in [name for name in shell.user_ns_hidden if _RESULT.fullmatch(name)]:
         del shell.user_ns_hidden[name]
     for name in _RECENT:
         setattr(shell.displayhook, name, "")

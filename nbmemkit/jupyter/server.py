@@ -14,6 +14,7 @@ from tornado import web
 from ..diagnose.rules import diagnose
 from ..diagnose.workers import worker_deaths
 from ..model.errors import InputError
+from ..model.timeline import SKETCH
 from ..record import aftermath, home, journal
 from ..render import results
 from ..render.compose import compose
@@ -28,9 +29,10 @@ def _frame(recording_id: str) -> dict[str, Any]:
     if path.is_symlink() or (hasattr(os, "getuid") and path.stat().st_uid != os.getuid()):
         raise PermissionError(recording_id)
     with _drawing:
-        timeline = aftermath.refresh(_reader(path))
+        timeline = aftermath.refresh(_reader(path, SKETCH))
         if timeline.end is None and not timeline.events("died"):
             return {"html": results.live_html(timeline, list(worker_deaths(timeline))), "finished": False}
+        timeline = aftermath.refresh(journal.Reader(path))
         findings = diagnose(timeline)
         blocks = results.illustrate(compose(timeline, findings), results.describe(timeline, findings))
         return {"html": to_html(blocks), "finished": True}

@@ -11,8 +11,9 @@ ROLES = (*PROCESS_ROLES, "job", "node")
 COUNTS = ("tasks", "waiting", "workers", "requested", "maximum", "oom_kills")  # all other metrics are bytes
 _SIZE_METRIC = {"job": "usage", "node": "used"}
 
-MAX_POINTS = 2_000_000  # 16 bytes each
-MAX_EVENTS = 20_000
+FULL = 2_000_000  # points, of 16 bytes each
+SKETCH = 20_000  # enough to draw from
+_LEAST_PER_SERIES = 32
 _ROUTINE_EVENTS = {
     "coverage",
     "fetched",
@@ -69,10 +70,14 @@ class Event:
 
 
 class Timeline:
-    """Sources, their series and the events. `end` is None until the recording has been closed."""
+    """Sources, their series and the events. `end` is None until the recording has been closed.
 
-    def __init__(self, header: Header) -> None:
+    Beyond `most_points` the longest series are thinned, and beyond a share of it routine events are dropped.
+    """
+
+    def __init__(self, header: Header, most_points: int = FULL) -> None:
         self.header = header
+        self._most_points = most_points
         self.sources: dict[str, Source] = {}
         self.series: dict[str, dict[str, Series]] = {}
         self.worker_range = Outline(128)
@@ -100,7 +105,7 @@ class Timeline:
             self.worker_range.add((time, values["rss"]))
         self._latest = max(self._latest, time)
         self._points += len(values)
-        if self._points > MAX_POINTS:
+        if self._points > self._most_points:
             self._shorten()
 
     def add_series(self, source: Source, metric: str, series: Series) -> None:
@@ -117,16 +122,16 @@ class Timeline:
             return
         events = self._events.setdefault(event.kind, [])
         events.append(event)
-        if len(events) > MAX_EVENTS and event.kind in _ROUTINE_EVENTS:
-            del events[: MAX_EVENTS // 2]
+        if len(events) > self._most_points // 100 and event.kind in _ROUTINE_EVENTS:
+            del events[: len(events) // 2]
 
     def _shorten(self) -> None:
         every = [series for metrics in self.series.values() for series in metrics.values()]
-        share = MAX_POINTS // 2 // len(every)
+        share = max(self._most_points // 2 // len(every), _LEAST_PER_SERIES)
         for series in every:
-            if len(series) > share:
+            if len(series) > 1.25 * share:
                 series.shorten(share)
-        self._points = min(sum(map(len, every)), MAX_POINTS // 2)
+        self._points = min(sum(map(len, every)), self._most_points // 2)
 
     @property
     def duration(self) -> float:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from .cgroup import cpu_quota, find_cgroup
 from .node import read_node
 
+JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID")  # one of them names a batch job
+
 
 class Limit(NamedTuple):
     amount: int

@@ -51,8 +51,14 @@ def take_stock(dask_worker: Any = None) -> dict[str, int]:
         native=_native_caches(),
     )
     if dask_worker:
-        stock["managed"] = dask_worker.state.nbytes - getattr(dask_worker.data, "spilled_total", (0, 0))[0]
+        stock["managed"] = dask_results(dask_worker)[0]
     return stock
+
+
+def dask_results(worker: Any) -> tuple[int, int]:
+    """The bytes of a worker's results: (in memory, spilled)."""
+    spilled = getattr(worker.data, "spilled_total", (0, 0))[0]
+    return max(worker.state.nbytes - spilled, 0), spilled
 
 
 def _native_caches() -> int:

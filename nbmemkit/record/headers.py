@@ -16,14 +16,16 @@ from . import home
 _LIBRARIES = ("numpy", "pandas", "xarray", "dask", "distributed", "zarr", "IPython")
 # No other value is kept: an environment holds secrets, and recordings get attached to bug reports.
 _MEMORY_SETTINGS = (
-    *(
-        "MALLOC_TRIM_THRESHOLD_",
-        "MALLOC_MMAP_THRESHOLD_",
-        "MALLOC_ARENA_MAX",
-        "GDAL_CACHEMAX",
-        "NBMEMKIT_PEAKS",
-    ),
-    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MEM_LIMIT", "CPU_LIMIT"),
+    "MALLOC_TRIM_THRESHOLD_",
+    "MALLOC_MMAP_THRESHOLD_",
+    "MALLOC_ARENA_MAX",
+    "GDAL_CACHEMAX",
+    "NBMEMKIT_PEAKS",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MEM_LIMIT",
+    "CPU_LIMIT",
 )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..model.errors import InputError
-from ..model.timeline import Event, Header, Source, Timeline
+from ..model.timeline import FULL, Event, Header, Source, Timeline
 from . import records
 from .records import Appender, Record
 
@@ -65,13 +65,13 @@ def _records(timeline: Timeline) -> Iterator[Record]:
 class Reader:
     """Follows a journal that may still be growing. A line that is torn or damaged is passed over."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, most_points: int = FULL) -> None:
         self.path = path
         with path.open("rb") as file:
             fields = _read_header(file, path)
             self._position = file.tell()
         self.clock: float = fields["clock"]
-        self.timeline = Timeline(Header(**_known(Header, fields)))
+        self.timeline = Timeline(Header(**_known(Header, fields)), most_points)
 
     def refresh(self) -> Timeline:
         """Take in the whole lines that have been added since the last call."""

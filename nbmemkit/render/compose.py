@@ -108,7 +108,10 @@ def _curve(timeline: Timeline, choice: _Choice, stretches: int) -> Curve:
         piece for source, series in group[-20:] for piece in draw_series(timeline, source, series, stretches)
     ]
     source, series = group[-1]
-    gone = series.times[-1] < timeline.duration - max(6.0, 3 * timeline.header.interval)
+    usual_silence = max(
+        6.0, 3 * timeline.header.interval, timeline.duration / 30
+    )  # of one among many workers
+    gone = series.times[-1] < timeline.duration - usual_silence
     last = "–" if gone else format_size(series.last)
     return Curve(label, colour, pieces, last, format_size(_peak(group)), stroke, source.role == "main")
 

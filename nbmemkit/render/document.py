@@ -62,7 +62,7 @@ class Line(Block):
 
 
 @dataclass(frozen=True)
-class Link(Block):
+class Hyperlink(Block):
     label: str
     url: str
 

@@ -1,7 +1,6 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbmemkit.model import timeline as timeline_module
 from nbmemkit.model.series import Series, thin
 from nbmemkit.model.timeline import Header, Source, Timeline
 
@@ -29,9 +28,8 @@ def test_a_series_is_in_order_and_outlined_whatever_order_it_came_in(found):
     assert max(value for _, value in series.outline()) == series.peak == max(value for _, value in found)
 
 
-def test_a_long_timeline_is_shortened_and_keeps_each_peak(monkeypatch):
-    monkeypatch.setattr(timeline_module, "MAX_POINTS", 1000)
-    timeline = Timeline(Header())
+def test_a_long_timeline_is_shortened_and_keeps_each_peak():
+    timeline = Timeline(Header(), most_points=1000)
     for name in "ab":
         timeline.add_source(Source(name, "worker", name))
     for tick in range(20_000):

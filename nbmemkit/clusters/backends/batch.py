@@ -15,7 +15,7 @@ from ...model.errors import InputError, unknown
 from ...model.findings import Finding
 from ...model.units import GiB, MiB, count, format_size, size_argument
 from ...record import home
-from ..plan import ClusterPlan, Request, call_text, headroom
+from ..plan import ClusterPlan, Request, call_text, headroom, memory_within
 from . import tracking
 from .jobqueue import dask_jobqueue
 from .site import merged_options, site_setting
@@ -131,14 +131,13 @@ def _contradictions(asked: int | None, needed: int, memory: int, per_job: int) -
         if asked < needed
         else "the rest is paid for and never used"
     )
-    fitting = (asked - headroom(asked // per_job, per_job)) // per_job // MiB * MiB
     yield Finding(
         "limit-mismatch",
         "warning",
         f"The job's own options ask for {format_size(asked)}, and Dask is told {format_size(total)}: "
         f"{consequence}. Leave memory out of those options, or make the two agree.",
         {"job": asked, "workers_total": total, "needed": needed},
-        f'memory="{size_argument(max(fitting, 128 * MiB))}"',
+        f'memory="{size_argument(memory_within(asked, per_job))}"',
     )
 
 

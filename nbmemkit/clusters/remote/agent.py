@@ -8,6 +8,7 @@ from typing import Any
 from distributed import WorkerPlugin
 
 from ...probes.node import host_name
+from ...probes.residence import dask_results
 from ...record import records
 from ...record.meters import HostMeter, ProcessMeter
 from ...record.records import Record
@@ -116,14 +117,14 @@ class Agent(WorkerPlugin):
         self._batch += samples + self._host.read(now, force=force)
 
     def _dask_figures(self, rss: int) -> dict[str, int]:
-        spilled = getattr(self._worker.data, "spilled_total", (0, 0))[0]
-        managed = max(self._worker.state.nbytes - spilled, 0)
+        managed, spilled = dask_results(self._worker)
         return {"managed": managed, "unmanaged": max(rss - managed, 0), "spilled": spilled}
 
     def _report_if_due(self, meter: ProcessMeter) -> None:
         now, limit = time.monotonic(), self._worker.memory_manager.memory_limit
-        # A killed worker loses what it has not sent.
-        in_danger = limit and meter.rss > max(0.7 * limit, self._reported_rss + 0.02 * limit)
+        # A killed worker loses what it has not sent. Among many, only a new high is worth an extra report.
+        known = self._reported_highest if self._period > SHORTEST_PERIOD else self._reported_rss
+        in_danger = limit and meter.rss > max(0.7 * limit, known + 0.02 * limit)
         if meter.exact != self._exact and now > self._started + _HANDOVER:
             self._exact = meter.exact
             self._report(sources=self._sources())

@@ -12,11 +12,15 @@ from typing import Any
 NAME = "nbmemkit-1"  # of the plugins, the topic and the handlers; the digit is the protocol's version
 FLUSH_TIMEOUT = 2.0  # the longest that a slow worker holds up the end of a recording
 SHORTEST_PERIOD = 0.25
-_REPORTS_PER_SECOND = 200
+_MOST_PER_SECOND, _LEAST_PER_SECOND = 200, 10
+_YOUNG = 300.0
+_LONGEST_PERIOD = 10.0
 
 
-def report_period(workers: int) -> float:
-    return max(SHORTEST_PERIOD, workers / _REPORTS_PER_SECOND)
+def report_period(workers: int, age: float) -> float:
+    """Reports thin out as the newest watch ages and its chart gets coarser, which keeps its journal small."""
+    rate = max(_MOST_PER_SECOND * _YOUNG / max(age, _YOUNG), _LEAST_PER_SECOND)
+    return max(SHORTEST_PERIOD, workers / _MOST_PER_SECOND, min(workers / rate, _LONGEST_PERIOD))
 
 
 class ClockOffset:

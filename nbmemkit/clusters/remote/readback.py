@@ -6,7 +6,7 @@ from typing import Any
 
 from ...probes.allocator import is_glibc
 from ...probes.files import read_text
-from ...probes.limits import memory_limit
+from ...probes.limits import JOB_VARIABLES, memory_limit
 from ...probes.mounts import filesystem_type
 from ...probes.node import host_name
 
@@ -24,7 +24,7 @@ def read_back(names: list[str], dask_worker: Any) -> dict[str, Any]:
 
     started_with = _start_up_environment()
     limit = memory_limit()
-    job = next(filter(None, map(os.environ.get, ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID"))), "")
+    job = next(filter(None, map(os.environ.get, JOB_VARIABLES)), "")
     return {
         "started_with": None if started_with is None else relevant(started_with),
         "environ": relevant(os.environ),

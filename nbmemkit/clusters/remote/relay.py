@@ -58,6 +58,7 @@ class Relay(SchedulerPlugin):
         self._departed, self._await_nanny_until = "", 0.0
         self._over_limit: deque[str] = deque(maxlen=100)
         self._mode = "exact"
+        self._started = time.monotonic()  # of the newest watch
         self._ordered: tuple[float | None, float] = None, 0.0
         self._meter: ProcessMeter | None = None
         self._measuring: asyncio.Task[None] | None = None
@@ -86,6 +87,7 @@ class Relay(SchedulerPlugin):
         watcher = self._watchers.setdefault(client, _Watcher())
         self._mode, watcher.interval = mode, interval or watcher.interval
         if start:
+            self._started = time.monotonic()
             self._measure()
             sources = [record for reporter in self._reporters.values() for record in reporter.sources]
             watcher.backlog.append((0.0, [self._source(), *sources]))
@@ -136,8 +138,11 @@ class Relay(SchedulerPlugin):
     def _interval(self) -> float | None:
         return min((watcher.interval for watcher in self._watchers.values()), default=None)
 
+    def _period(self) -> float:
+        return report_period(len(self._reporters), time.monotonic() - self._started)
+
     def _give_orders(self, *, force: bool = False) -> None:
-        interval, period = self._interval(), report_period(len(self._reporters))
+        interval, period = self._interval(), self._period()
         if force or interval != self._ordered[0] or not 0.9 < self._ordered[1] / period < 1.5:
             self._ordered = interval, period
             self._send(self._reporters)
@@ -146,8 +151,7 @@ class Relay(SchedulerPlugin):
 
     def _send(self, addresses: Any, flush: int | None = None) -> None:
         # Only to agents that have reported: an unknown operation would end a worker's connection.
-        period = report_period(len(self._reporters))
-        order = {"op": NAME, "interval": self._interval(), "period": period, "mode": self._mode}
+        order = {"op": NAME, "interval": self._interval(), "period": self._period(), "mode": self._mode}
         self._scheduler.send_all({}, {address: [{**order, "flush": flush}] for address in addresses})
 
     def _publish(self, found: list[Record], offset: float = 0.0) -> None:

@@ -9,6 +9,7 @@ from distributed import WorkerPlugin
 
 from ...probes import allocator
 from ...probes.process import ProcessProbe, open_process
+from ...probes.residence import dask_results
 
 _CHECK = 0.02
 _IDLE = 0.5
@@ -42,7 +43,7 @@ class Trimmer(WorkerPlugin):
         limit = worker.memory_manager.memory_limit or float("inf")
         state, activity, idle_at, floor = worker.state, None, None, 0
         while not self._stopped.wait(_CHECK if idle_at else 2 * _CHECK):
-            now, unmanaged = time.monotonic(), (rss := _rss(probe)) - _managed(worker)
+            now, unmanaged = time.monotonic(), (rss := _rss(probe)) - dask_results(worker)[0]
             self._be_frugal(rss > _FRUGAL_ABOVE * limit)
             latest = state.executed_count, len(state.tasks), rss >> 22
             if state.executing_count or latest != activity:
@@ -50,7 +51,7 @@ class Trimmer(WorkerPlugin):
             idle, floor = idle_at is not None and now > idle_at, min(floor, unmanaged)
             if idle or (rss > _TRIM_ABOVE * limit and unmanaged > floor + _STEP * limit):
                 allocator.trim()
-                floor, idle_at = _rss(probe) - _managed(worker), None if idle else idle_at
+                floor, idle_at = _rss(probe) - dask_results(worker)[0], None if idle else idle_at
         probe.close()
 
     def _be_frugal(self, frugal: bool) -> None:
@@ -62,7 +63,3 @@ class Trimmer(WorkerPlugin):
 
 def _rss(probe: ProcessProbe) -> int:
     return (probe.read() or (0, 0))[0]
-
-
-def _managed(worker: Any) -> int:
-    return int(worker.state.nbytes - getattr(worker.data, "spilled_total", (0, 0))[0])
