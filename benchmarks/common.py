@@ -30,6 +30,11 @@ def plain_client(workers, threads, memory):
         os.environ.update(before)
 
 
+def chosen(*parts):
+    """Those named on the command line, or all."""
+    return [part for part in parts if part.__name__ in sys.argv[1:] or not sys.argv[1:]]
+
+
 def cpu_seconds(process):
     return sum(process.cpu_times()[:2])
 

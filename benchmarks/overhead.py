@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import MiB, row
+from common import MiB, chosen, plain_client, row
 import psutil
 from support.kernels import Kernel
 from support.traces import Trace
@@ -133,27 +133,37 @@ def cells(folder):
             kernel.run(f"{LOAD}\nimport psutil\n{setup}")
             sizes = [
                 seconds(kernel, "x = 1", n) and kernel.value("psutil.Process().memory_info().rss")
-                for n in (200, 2000)
+                for n in (200, 2000, 2000)
             ]
-            growth.append((sizes[1] - sizes[0]) / MiB)
-    row("growth over 2,000 cells, watched and plain, MiB", *growth)
+            growth.append([(size - sizes[0]) / MiB for size in sizes[1:]])
+    row("growth after 2,000 and 4,000 cells, watched and then plain, MiB", *growth[0], *growth[1])
+
+
+def median_ms(action, times, pause=0.0):
+    def once():
+        time.sleep(pause)
+        started = time.thread_time()
+        action()
+        return time.thread_time() - started
+
+    return 1000 * statistics.median(once() for _ in range(times))
 
 
 def drawing(folder):
+    with plain_client(2, 1, "1GiB"), mk.watch() as running:
+        row("a frame of a running watch with two workers, ms", median_ms(running._frame, 80, pause=0.25))
     for workers, samples in ((2, 100), (2, 100_000), (8, 20_000), (100, 2000)):
         noise = [200 + tick * 7919 % 300 for tick in range(samples)]
         trace = Trace().source("kernel", "main", rss=noise)
         for number in range(workers):
             trace.source(f"worker {number}", "worker", 1024, rss=noise[number:] + noise[:number])
         recording = trace.recording()
-        size, started = len(recording._frame()), time.perf_counter()
-        for _ in range(50):
-            recording._frame()
-        milliseconds = (time.perf_counter() - started) / 50 * 1000
+        size, milliseconds = len(recording._frame()), median_ms(recording._frame, 100)
         saved = len(json.dumps(recording._repr_mimebundle_()))
         row(
-            f"{workers} workers, {samples} noisy samples: frame ms, frame kB, saved kB",
+            f"{workers} workers, {samples} noisy samples: frame ms, matplotlib ms, frame kB, saved kB",
             milliseconds,
+            median_ms(lambda: recording.save(folder / "frame.png"), 5),  # noqa: B023
             size / 1000,
             saved / 1000,
         )
@@ -201,11 +211,8 @@ def slowdown(folder, pairs=6):
             row(f"slowdown of {name}, %: mean and 95% interval", *Growth.of(ratios))
 
 
-PARTS = [spikes, sampling, cells, drawing, memwhy, slowdown]
-
 if __name__ == "__main__":
     row("what", "ours", "peer", "ratio")
-    for part in PARTS:
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            with tempfile.TemporaryDirectory() as scratch:
-                part(Path(scratch))
+    for part in chosen(spikes, sampling, cells, drawing, memwhy, slowdown):
+        with tempfile.TemporaryDirectory() as scratch:
+            part(Path(scratch))

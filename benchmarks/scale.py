@@ -3,20 +3,26 @@
 import asyncio
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
-from common import LOOPBACK, MiB, cpu_seconds, row, separate_scheduler
+from common import LOOPBACK, MiB, chosen, cpu_seconds, row, separate_scheduler
 import psutil
 from support.workloads import spike
 
 import nbmemkit as mk
-from nbmemkit.clusters.remote.protocol import NAME
+from nbmemkit.clusters.remote.protocol import NAME, report_period
 from nbmemkit.model.timeline import Header, Source, Timeline
 from nbmemkit.probes.residence import own_rss
 from nbmemkit.record import records
 from nbmemkit.render.compose import compose
 
 HOT_PEAK = 987_654_321
+HOST_METRICS = {
+    "job": ("usage", "cache", "shmem", "dirty", "oom_kills"),
+    "node": ("available", "used", "swap", "slab", "unreclaimable", "shmem", "anon"),
+}
 
 
 def real_workers():
@@ -48,6 +54,7 @@ async def simulated_worker(address, number, connecting):
     from distributed.versions import get_versions
 
     name = f"tcp://127.0.0.1:{20000 + number}"
+    host = {f"n{number}:{role}": metrics for role, metrics in HOST_METRICS.items()}
     async with connecting:
         comm = await connect(address)
         fields = {
@@ -80,7 +87,11 @@ async def simulated_worker(address, number, connecting):
         now, size = time.monotonic(), (200 + number % 100) * MiB + int(time.monotonic() * 7919 % 50) * MiB
         peak = HOT_PEAK if number == 7 and now > hot_at else size + 30 * MiB
         last = {"rss": size, "managed": size // 2, "unmanaged": size // 2, "spilled": 0}
-        return records.sample(now - period / 2, name, {"rss": peak}), records.sample(now, name, last)
+        return [
+            records.sample(now - period / 2, name, {"rss": peak}),
+            records.sample(now, name, last),
+            *(records.sample(now, source, dict.fromkeys(names, size)) for source, names in host.items()),
+        ]
 
     async def keep_reporting():
         await asyncio.sleep(order["period"] * (number % 97) / 97)
@@ -90,9 +101,8 @@ async def simulated_worker(address, number, connecting):
             await asyncio.sleep(order["period"])
 
     order, hot_at, reporting = None, time.monotonic() + 5, None
-    await report(
-        sources=[records.source(name, "worker", f"worker {number}", host=f"n{number}", pid=1, limit=2**30)]
-    )
+    own = records.source(name, "worker", f"worker {number}", host=f"n{number}", pid=1, limit=2**30)
+    await report(sources=[own, *(records.source(id, id.partition(":")[2], id, limit=2**32) for id in host)])
     while True:
         for message in await comm.read():
             if message["op"] == NAME:
@@ -114,7 +124,8 @@ def simulated(workers):
         with mk.watch():
             pass  # installs the relay
         agents = subprocess.Popen(
-            [sys.executable, __file__, client.scheduler.address, str(workers)], stderr=subprocess.DEVNULL
+            [sys.executable, __file__, "simulate", client.scheduler.address, str(workers)],
+            stderr=subprocess.DEVNULL,
         )
         try:
             while len(client.nthreads()) < workers:
@@ -130,6 +141,7 @@ def simulated(workers):
                     time.sleep(min(max(0.25, (time.thread_time() - drawing) / 0.02), 2))
                 after = client.run_on_scheduler(reports), *map(cpu_seconds, processes)
                 ending = time.monotonic()
+            ended = time.monotonic()
             messages, kernel, theirs = (
                 (b - a) / (ending - started) for a, b in zip(before, after, strict=True)
             )
@@ -140,7 +152,7 @@ def simulated(workers):
                 messages,
                 100 * kernel,
                 100 * theirs,
-                time.monotonic() - ending,
+                ended - ending,
                 found,
                 compose(recording._timeline).notes[-1],
             )
@@ -151,30 +163,29 @@ def simulated(workers):
 
 
 def long_recording():
-    """Two metrics of 100 workers every 2 s, and after the first day every 30 s, to finish within a minute."""
-    before, timeline, peaks = own_rss(), Timeline(Header()), {}
+    """100 workers, each on a node of its own, reporting as often as the relay would order on the first day."""
+    before, timeline, peaks, now, most = own_rss(), Timeline(Header()), [0] * 100, 0.0, 0
     for number in range(100):
         timeline.add_source(Source(str(number), "worker", f"worker {number}"))
-    for start, end, step in ((0, 86400, 2), (86400, 864_000, 30)):
-        most = 0
-        for tick in range(start, end, step):
+    for days in (1, 10):
+        while now < days * 86400:
+            now += report_period(100, now) * (1 if days == 1 else 9)  # or it would take ten minutes
             for number in range(100):
-                size = (tick * 7919 + number * 104_729) % 1_000_003 * 1024
-                peaks[number] = max(peaks.get(number, 0), size)
-                timeline.add_sample(float(tick), str(number), {"rss": size, "managed": size // 2})
-            most = max(most, own_rss()) if tick % 600 == 0 else most
-        exact = all(
-            max(series.values) == peaks[int(source.id)] for source, series in timeline.sizes("worker")
-        )
-        row(f"{end // 86400} days of 100 workers", "most MiB", (most - before) / MiB, "peaks exact", exact)
+                size = (int(now) * 7919 + number * 104_729) % 1_000_003 * 1024
+                peaks[number] = max(peaks[number], size)
+                timeline.add_sample(
+                    now, str(number), dict.fromkeys(("rss", "managed", "unmanaged", "spilled"), size)
+                )
+                for role, metrics in HOST_METRICS.items():
+                    timeline.add_sample(now, f"{number}:{role}", dict.fromkeys(metrics, size))
+            most = max(most, own_rss())
+        exact = [max(series.values) for _, series in timeline.sizes("worker")] == peaks
+        row(f"{days} days of 100 workers", "most MiB", (most - before) / MiB, "peaks exact", exact)
 
 
-if __name__ == "__main__":
-    if len(sys.argv) == 3:
-        asyncio.run(simulate(sys.argv[1], int(sys.argv[2])))
-    long_recording()
+def simulated_workers():
     row(
-        "simulated workers",
+        "simulated",
         "messages/s",
         "kernel CPU, %",
         "scheduler CPU, %",
@@ -183,5 +194,11 @@ if __name__ == "__main__":
         "coverage",
     )
     for number in (10, 100, 1000):
-        simulated(number).save(f"simulated-{number}.png")
-    real_workers()
+        simulated(number).save(Path(tempfile.gettempdir(), f"simulated-{number}.png"))
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["simulate"]:
+        asyncio.run(simulate(sys.argv[2], int(sys.argv[3])))
+    for part in chosen(long_recording, simulated_workers, real_workers):
+        part()

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from . import frontend
 from .followers import Followers
 from .session import Session
 
-_POLL, _IDLE_POLL = 0.2, 1.0
+_POLL, _IDLE_POLL = 0.2, 0.8
 _PRUNE_SPACING = 600.0
 _TOO_QUICK_FOR_A_TASK = 0.025  # under `%memwatch on`, such a cell leaves the workers to the enclosing watch
 _SYNC_SPACING = 0.002  # a mark in a tight loop must not wait for the sampler each time
@@ -159,7 +160,7 @@ class Recorder:
                 if not self.sessions:
                     self._poller = None
                     return
-                pause = min(max(min(session.header.interval for session in self.sessions), _POLL), _IDLE_POLL)
+                pause = self._pause()
                 self._hooks.install()
                 self._revive_sampler()
                 self._followers.follow(current_client(), self._mode, wait=False)
@@ -169,6 +170,11 @@ class Recorder:
             with self._lock, self._guard():
                 self._followers.collect()
                 self._hand_over_workers()
+
+    def _pause(self) -> float:
+        """Waking up is most of what we cost. From importing Dask to a running cluster takes over a second."""
+        shortest = min(session.header.interval for session in self.sessions)
+        return min(max(shortest, _POLL), _IDLE_POLL) if "dask" in sys.modules else _IDLE_POLL
 
     def _hand_over_workers(self) -> None:
         if (workers := self._followers.local_pids) != self._workers:

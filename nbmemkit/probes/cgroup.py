@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from .files import read_number, read_table, read_text
+from .files import read_field, read_number, read_table, read_text
 
 MOUNT = "/sys/fs/cgroup"
 _UNLIMITED = 2**60  # version 1 has no word for it, only a huge number
@@ -16,19 +16,19 @@ class Cgroup(NamedTuple):
 
     def read(self) -> dict[str, int]:
         """`usage`, `cache` (without shared memory), `shmem`, `dirty` and `oom_kills`, as far as known."""
-        stat = read_table(f"{self.folder}/memory.stat")
         if self.version == 1:  # at job level only the total_ figures include the job's steps
             usage, events = "memory.usage_in_bytes", "memory.oom_control"
-            files, shmem, dirty = (stat.get(f"total_{name}") for name in ("cache", "shmem", "dirty"))
+            names = "total_cache", "total_shmem", "total_dirty"
         else:
             usage, events = "memory.current", "memory.events"
-            files, shmem, dirty = (stat.get(name) for name in ("file", "shmem", "file_dirty"))
+            names = "file", "shmem", "file_dirty"
+        files, shmem, dirty = map(read_table(f"{self.folder}/memory.stat", *names).get, names)
         values = {
             "usage": read_number(f"{self.folder}/{usage}"),
             "cache": None if files is None else max(files - (shmem or 0), 0),
             "shmem": shmem,
             "dirty": dirty,
-            "oom_kills": read_table(f"{self.folder}/{events}").get("oom_kill"),
+            "oom_kills": read_field(f"{self.folder}/{events}", "oom_kill"),
         }
         return {name: value for name, value in values.items() if value is not None}
 
@@ -46,7 +46,7 @@ def find_cgroup(membership: str = "/proc/self/cgroup", mount: str = MOUNT) -> Cg
         # Of equal limits the outermost is the job's, and its usage counts all the steps.
         return min(reversed(limited), key=lambda group: group.limit or 0)
     if groups and version == 1:  # in a container, the ancestor with the limit can be out of sight
-        inherited = read_table(f"{groups[0].folder}/memory.stat").get("hierarchical_memory_limit")
+        inherited = read_field(f"{groups[0].folder}/memory.stat", "hierarchical_memory_limit")
         if inherited and inherited < _UNLIMITED:
             return groups[0]._replace(limit=inherited)
     return groups[0] if groups else None

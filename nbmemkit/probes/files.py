@@ -1,6 +1,7 @@
 """The small text files of /proc and /sys. What cannot be read is unknown, never zero."""
 
 import os
+import re
 
 
 def read_text(path: str) -> str | None:
@@ -21,7 +22,11 @@ def read_number(path: str) -> int | None:
     return int(text) if text.isdigit() else None
 
 
-def read_table(path: str) -> dict[str, int]:
-    """Lines of "name number" or "name: number unit"."""
-    rows = (line.split() for line in (read_text(path) or "").splitlines())
-    return {row[0].rstrip(":"): int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}
+def read_table(path: str, *names: str) -> dict[str, int]:
+    """Those of `names` that have a line, which reads "name number" or "name: number unit"."""
+    rows = re.findall(rf"\n({'|'.join(names)}):?[ \t]+(\d+)", f"\n{read_text(path)}")
+    return {name: int(number) for name, number in rows}
+
+
+def read_field(path: str, name: str) -> int | None:
+    return read_table(path, name).get(name)

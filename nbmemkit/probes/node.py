@@ -7,6 +7,7 @@ from .files import read_table
 from .process import has_proc
 
 _FIELDS = {"slab": "Slab", "unreclaimable": "SUnreclaim", "shmem": "Shmem", "anon": "AnonPages"}
+_WANTED = ("MemTotal", "MemAvailable", "SwapTotal", "SwapFree", *_FIELDS.values())
 
 
 def host_name() -> str:
@@ -15,7 +16,8 @@ def host_name() -> str:
 
 def read_node(mode: str = "exact") -> dict[str, int]:
     """`total`, `available`, `used` and `swap` (in use); on Linux also the kernel's and shared memory."""
-    info = {name: size * 1024 for name, size in read_table("/proc/meminfo").items()} if has_proc(mode) else {}
+    table = read_table("/proc/meminfo", *_WANTED) if has_proc(mode) else {}
+    info = {name: size * 1024 for name, size in table.items()}
     if "MemAvailable" in info:
         total, available = info["MemTotal"], info["MemAvailable"]
         swap = info.get("SwapTotal", 0) - info.get("SwapFree", 0)

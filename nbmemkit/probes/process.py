@@ -1,10 +1,11 @@
 """The resident size of one process, with its true peak since the last reading where Linux gives it."""
 
+import functools
 import os
 from contextlib import suppress
 from typing import Protocol
 
-from .files import read_table
+from .files import read_field
 
 _PEAK_MODES = ("exact", "sampled", "psutil")
 
@@ -18,6 +19,7 @@ def peak_mode() -> str:
     return mode
 
 
+@functools.cache
 def has_proc(mode: str = "exact") -> bool:
     return mode != "psutil" and os.path.exists("/proc/self/status")
 
@@ -26,10 +28,7 @@ def read_activity(pid: int, mode: str) -> dict[str, int]:
     """`read`: bytes read from files so far. `reserved`: memory asked for, whether touched yet or not."""
     if not has_proc(mode):
         return {}
-    read, reserved = (
-        read_table(f"/proc/{pid}/io").get("rchar"),
-        read_table(f"/proc/{pid}/status").get("VmData"),
-    )
+    read, reserved = read_field(f"/proc/{pid}/io", "rchar"), read_field(f"/proc/{pid}/status", "VmData")
     return {} if read is None or reserved is None else {"read": read, "reserved": reserved * 1024}
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from . import allocator
-from .files import read_table
+from .files import read_field
 from .process import open_process
 
 _PER_MODULE = 45 * 1024  # the heap that an imported module takes, on average over the scientific stack
@@ -46,7 +46,7 @@ def take_stock(dask_worker: Any = None) -> dict[str, int]:
         pid=os.getpid(),
         files=process.num_handles() if sys.platform == "win32" else process.num_fds(),
         threads=threading.active_count(),
-        mapped=read_table("/proc/self/status").get("RssFile", 0) * 1024,
+        mapped=(read_field("/proc/self/status", "RssFile") or 0) * 1024,
         modules=len(sys.modules) * _PER_MODULE,
         native=_native_caches(),
     )

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ..probes.files import read_table
+from ..probes.files import read_field
 from ..probes.process import ProcessProbe, has_proc, open_process
 from ..probes.tree import ProcessTree
 
@@ -44,7 +44,7 @@ class FamilyTotal:
 def _proportional(sizes: dict[int, int]) -> int:
     if not has_proc():
         return sum(sizes.values())
-    return 1024 * sum(read_table(f"/proc/{pid}/smaps_rollup").get("Pss", 0) for pid in sizes)
+    return 1024 * sum(read_field(f"/proc/{pid}/smaps_rollup", "Pss") or 0 for pid in sizes)
 
 
 class Budget:

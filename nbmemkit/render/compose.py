@@ -26,7 +26,8 @@ _Choice = tuple[str, str, Stroke, list[Measured]]
 
 def compose(timeline: Timeline, findings: Sequence[Finding] = (), *, live: bool = False) -> Chart:
     workers = _by_name(timeline.sizes("worker"))
-    choices = [*_processes(timeline, workers), *_surroundings(timeline)]
+    choices = list(_processes(timeline, workers))
+    choices += _surroundings(timeline, max((_peak(choice[3]) for choice in choices), default=0))
     # A power of two, so that it seldom changes as curves come and go.
     stretches = min(256, 1 << (_STRETCHES // max(len(choices), 1)).bit_length() - 1)
     curves = [_curve(timeline, choice, stretches) for choice in choices]
@@ -60,7 +61,7 @@ def _by_name(measured: Iterator[Measured]) -> dict[str, list[Measured]]:
 
 
 def _peak(group: list[Measured]) -> int:
-    return max(series.peak for _, series in group)
+    return max([series.peak for _, series in group])
 
 
 def _processes(timeline: Timeline, workers: dict[str, list[Measured]]) -> Iterator[_Choice]:
@@ -79,10 +80,9 @@ def _processes(timeline: Timeline, workers: dict[str, list[Measured]]) -> Iterat
         yield group[0][0].name, colour, stroke, group
 
 
-def _surroundings(timeline: Timeline) -> Iterator[_Choice]:
+def _surroundings(timeline: Timeline, highest_process: int) -> Iterator[_Choice]:
     """The fullest job if it nears its limit, and its page cache if that is part of the story."""
-    highest = timeline.highest("main", "child", "worker")
-    if highest is None:
+    if not highest_process:
         for source, series in timeline.sizes("node"):
             yield "node, in use", BLUE, "solid", [(source, series)]
         return
@@ -95,7 +95,7 @@ def _surroundings(timeline: Timeline) -> Iterator[_Choice]:
         yield "whole job", GREY, "solid", [(job, usage)]
         if cache and cache.peak > job.limit / 10:
             yield "job's page cache", GREY, "dotted", [(job, cache)]
-    elif cache and cache.rise > max(256 * MiB, highest[1].peak):
+    elif cache and cache.rise > max(256 * MiB, highest_process):
         added = Series()
         for time, value in cache.outline():
             added.add(time, max(value - cache.first, 0))

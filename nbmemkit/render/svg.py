@@ -1,6 +1,7 @@
 """Paints a chart as SVG, cheaply enough to do so several times a second."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from ..model.series import Point
 from .chart import DASHES, FONT, GREY, LEFT, ORANGE, PLOT_WIDTH, RED, WIDTH, Chart
@@ -62,7 +63,9 @@ def _element(shape: Shape) -> str:
         fill = f' fill="{shape.colour}"' if shape.colour else ""
         weight = ' font-weight="600"' if shape.bold else ""
         return f'<text x="{shape.x:.0f}" y="{shape.y:.0f}"{anchor}{fill}{weight}>{escape(shape.words)}</text>'
-    points = " ".join(["%.1f,%.1f" % point for point in shape.points])  # noqa: UP031 (the quickest way)
+    points = (
+        "%.1f,%.1f " * len(shape.points) % tuple(chain.from_iterable(shape.points))
+    ).rstrip()  # at one go
     colour = shape.colour or "currentColor"
     opacity = f' opacity="{shape.opacity}"' if shape.opacity < 1 else ""
     if not shape.width:
