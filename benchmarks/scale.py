@@ -65,7 +65,8 @@ async def simulated_worker(address, number, connecting):
             "now": time.time(),
         }
         metrics = {"managed_bytes": 0, "spilled_bytes": {"memory": 0, "disk": 0}, "memory": 0}
-        metrics["bandwidth"] = {"total": 0, "workers": {}, "types": {}}
+        metrics["bandwidth"] = {"total": 1e8, "workers": {}, "types": {}}
+        metrics["digests_total_since_heartbeat"] = {}
         await comm.write(
             {
                 "op": "register-worker",
@@ -125,7 +126,6 @@ def simulated(workers):
             pass  # installs the relay
         agents = subprocess.Popen(
             [sys.executable, __file__, "simulate", client.scheduler.address, str(workers)],
-            stderr=subprocess.DEVNULL,
         )
         try:
             while len(client.nthreads()) < workers:
