@@ -1,6 +1,7 @@
 """What watching costs, each figure beside its peer in the same run."""
 
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from support.kernels import Kernel
 from support.traces import Trace
 
 import nbmemkit as mk
-from nbmemkit.diagnose.leaks import Growth
+from nbmemkit.diagnose.leaks import student_t
 
 LOAD = "%load_ext nbmemkit\nimport time, nbmemkit as mk"
 CLUSTER = "%memcluster local --workers 2 --threads 1 --memory 2GiB"
@@ -151,7 +152,7 @@ def median_ms(action, times, pause=0.0):
 
 def drawing(folder):
     with plain_client(2, 1, "1GiB"), mk.watch() as running:
-        row("a frame of a running watch with two workers, ms", median_ms(running._frame, 80, pause=0.25))
+        row("a frame of a running watch with two workers, ms", median_ms(running._frame, 80, pause=0.3))
     for workers, samples in ((2, 100), (2, 100_000), (8, 20_000), (100, 2000)):
         noise = [200 + tick * 7919 % 300 for tick in range(samples)]
         trace = Trace().source("kernel", "main", rss=noise)
@@ -183,7 +184,8 @@ def memwhy(folder):
             row(f"%memwhy on ten million {kind}, s", seconds(kernel, "%memwhy"))
 
 
-def slowdown(folder, pairs=6):
+def slowdown(folder, allowance=300):
+    """As many pairs as fit in the allowance, in alternating order. Logarithms keep noise from biasing the mean."""
     work = {
         "a Python loop": "for n in range(12_000_000): n * n",
         "numpy": "for _ in range(60): np.sqrt(a * a + 1).sum()",
@@ -200,15 +202,19 @@ def slowdown(folder, pairs=6):
                 kernel.run(
                     f"field = xr.DataArray(da.random.random((1000, 360, 360), chunks=(20, -1, -1)))\n{code};"
                 )
-            timed, ratios = (
-                f"started = time.perf_counter()\n{code}\ntaken = time.perf_counter() - started",
-                [0.0],
-            )
-            for pair in range(3 if "tiny" in name else pairs):
-                heads = ["", "%%memwatch\n"][:: 1 if pair % 2 else -1]
+            timed = f"started = time.perf_counter()\n{code}\ntaken = time.perf_counter() - started"
+            logs, heads = [], ["", "%%memwatch\n"]
+            deadline = time.monotonic() + allowance * (2 if "tiny" in name else 1)
+            while time.monotonic() < deadline:
+                heads.reverse()
                 times = {head: kernel.run(head + timed) and kernel.value("taken") for head in heads}
-                ratios.append(ratios[-1] + 100 * (times["%%memwatch\n"] / times[""] - 1))
-            row(f"slowdown of {name}, %: mean and 95% interval", *Growth.of(ratios))
+                logs.append(math.log(times["%%memwatch\n"] / times[""]))
+            mean, margin = (
+                statistics.fmean(logs),
+                student_t(len(logs) - 1) * statistics.stdev(logs) / len(logs) ** 0.5,
+            )
+            percents = (100 * math.expm1(log) for log in (mean, mean - margin, mean + margin))
+            row(f"slowdown of {name} over {len(logs)} pairs, %: mean and 95% interval", *percents)
 
 
 if __name__ == "__main__":

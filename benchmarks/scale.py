@@ -138,7 +138,7 @@ def simulated(workers):
                 while time.monotonic() < started + 12:  # as the live view does
                     drawing = time.thread_time()
                     recording._frame()
-                    time.sleep(min(max(0.25, (time.thread_time() - drawing) / 0.02), 2))
+                    time.sleep(min(max(0.3, (time.thread_time() - drawing) / 0.02), 2))
                 after = client.run_on_scheduler(reports), *map(cpu_seconds, processes)
                 ending = time.monotonic()
             ended = time.monotonic()

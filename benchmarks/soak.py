@@ -20,7 +20,7 @@ def main(minutes):
         workers = dask_command("worker", client.scheduler.address, "--nworkers", "2", "--nthreads", "1")
         with workers, mk.watch() as recording:
             processes = psutil.Process(), psutil.Process(recorder._sampler._process.pid), scheduler
-            row("minute", "kills", "readings kept, MiB", "kernel", "sampler", "scheduler")
+            row("minute", "kills", "kernel", "sampler", "scheduler")
             started, kills = time.monotonic(), 0
             for minute in range(1, minutes + 1):
                 for quarter in range(1, 5):
@@ -29,9 +29,9 @@ def main(minutes):
                     kills += 1
                     while time.monotonic() < started + 60 * (minute - 1) + 15 * quarter:
                         recording._frame()
-                        time.sleep(0.25)
+                        time.sleep(0.3)
                 if minute in (1, 2) or minute % 5 == 0:
-                    row(minute, kills, recording._known._points * 16 / MiB, *map(state, processes))
+                    row(minute, kills, *map(state, processes))
 
 
 def control(kills):

@@ -18,7 +18,7 @@ from . import frontend
 from .followers import Followers
 from .session import Session
 
-_POLL, _IDLE_POLL = 0.2, 0.8
+_POLL, _IDLE_POLL = 0.3, 0.8
 _PRUNE_SPACING = 600.0
 _TOO_QUICK_FOR_A_TASK = 0.025  # under `%memwatch on`, such a cell leaves the workers to the enclosing watch
 _SYNC_SPACING = 0.002  # a mark in a tight loop must not wait for the sampler each time

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..api.recording import Recording
 
 BLANK = {"text/plain": "", "text/html": "<span></span>"}
-_FRAME = 0.25
+_FRAME = 0.3
 _MOST_CPU = 0.02  # frames come further apart rather than slow the cell down
 _AUTOMATIC_DELAY = 1.0
 
