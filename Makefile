@@ -20,7 +20,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(VENV)/.bench  ## about half an hour, on an otherwise idle machine; ONLY=overhead runs one
+bench: $(VENV)/.bench  ## about an hour, on an otherwise idle machine; ONLY=overhead runs one
 	cd benchmarks && for name in $(ONLY); do echo "$$name"; $(abspath $(BIN))/python $$name.py || exit; done
 
 $(BIN)/python:

@@ -187,7 +187,7 @@ def memwhy(folder):
 def slowdown(folder, allowance=300):
     """As many pairs as fit in the allowance, in alternating order. Logarithms keep noise from biasing the mean."""
     work = {
-        "a Python loop": "for n in range(12_000_000): n * n",
+        "a Python loop": "for n in range(50_000_000): n * n",
         "numpy": "for _ in range(60): np.sqrt(a * a + 1).sum()",
         "an xarray reduction": "field.std('dim_0').compute()",
         "20,000 tiny Dask tasks": "client.submit(sum, client.map(abs, range(20_000), pure=False)).result()",
@@ -204,7 +204,7 @@ def slowdown(folder, allowance=300):
                 )
             timed = f"started = time.perf_counter()\n{code}\ntaken = time.perf_counter() - started"
             logs, heads = [], ["", "%%memwatch\n"]
-            deadline = time.monotonic() + allowance * (2 if "tiny" in name else 1)
+            deadline = time.monotonic() + allowance * (2 if "tiny" in name or "loop" in name else 1)
             while time.monotonic() < deadline:
                 heads.reverse()
                 times = {head: kernel.run(head + timed) and kernel.value("taken") for head in heads}

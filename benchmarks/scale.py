@@ -136,9 +136,9 @@ def simulated(workers):
                 before = client.run_on_scheduler(reports), *map(cpu_seconds, processes)
                 started = time.monotonic()
                 while time.monotonic() < started + 12:  # as the live view does
-                    drawing = time.thread_time()
+                    drawing = time.monotonic()
                     recording._frame()
-                    time.sleep(min(max(0.3, (time.thread_time() - drawing) / 0.02), 2))
+                    time.sleep(min(max(0.3, (time.monotonic() - drawing) / 0.03), 2))
                 after = client.run_on_scheduler(reports), *map(cpu_seconds, processes)
                 ending = time.monotonic()
             ended = time.monotonic()

@@ -1,4 +1,4 @@
-// Keeps a live chart moving when the kernel cannot: under a held GIL, after a reload, and after its death.
+// Keeps a live chart moving when the kernel cannot: under a held or busy GIL, after a reload, and after its death.
 (id => {
   const config = JSON.parse(document.getElementById("jupyter-config-data")?.textContent || "{}");
   const followed = (window.nbmemkitFollowed ??= new Set());
@@ -12,7 +12,7 @@
     still = chart === seen ? still + 1 : 0;
     seen = chart;
     if (!chart && still > 30) return followed.delete(id);
-    if (chart && still > 2) {
+    if (chart && (still > 2 || "seldom" in chart.dataset)) {
       const response = await fetch(`${config.baseUrl}nbmemkit/recordings/${id}`, { headers }).catch(() => null);
       if (response && !response.ok) return;
       const frame = await response?.json();

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from ..api.recording import Recording
 
 BLANK = {"text/plain": "", "text/html": "<span></span>"}
-_FRAME = 0.3
-_MOST_CPU = 0.02  # frames come further apart rather than slow the cell down
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.3, 2.0
+_DRAWING_SHARE = (
+    0.03  # of the time, waits for the GIL included: each takes the GIL from a busy cell once more
+)
 _AUTOMATIC_DELAY = 1.0
 
 
@@ -57,6 +59,7 @@ class LiveView(TextView):
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
         self._placed = False
+        self._pause = _SHORTEST_PAUSE
         if self._publisher:
             # Only this thread may create the output: from another it would land in whichever cell runs.
             self._handle.display(self._frame(empty=automatic), raw=True)
@@ -76,19 +79,23 @@ class LiveView(TextView):
     def _frame(self, *, empty: bool = False) -> dict[str, str]:
         """Each frame has the script, since any may be the one that is saved and reloaded."""
         name, chart = self._recording._known.header.id, "" if empty else self._recording._frame()
+        seldom = " data-seldom" if self._pause > 2 * _SHORTEST_PAUSE else ""
         return {
-            "text/html": f'<div class="nbmemkit-live tex2jax_ignore mathjax_ignore" data-nbmemkit="{name}">'
+            "text/html": f'<div class="nbmemkit-live tex2jax_ignore mathjax_ignore" data-nbmemkit="{name}"{seldom}>'
             f'{chart}</div><script>{_script()}("{name}")</script>',
             "text/plain": "" if empty else "Recording memory…",
         }
 
     def _draw(self) -> None:
-        pause = _AUTOMATIC_DELAY if self._automatic else _FRAME
+        """Frames come further apart rather than slow the cell down. Where it can, follow.js fills in."""
+        if self._automatic:
+            self._stopped.wait(_AUTOMATIC_DELAY - self._pause)
         with suppress(Exception):  # the finished output meets the same fault, and reports it
-            while not self._stopped.wait(pause) and self._placed:
-                started = time.thread_time()
+            while not self._stopped.wait(self._pause) and self._placed:
+                started = time.monotonic()
                 self._handle.update(self._frame(), raw=True)
-                pause = min(max(_FRAME, (time.thread_time() - started) / _MOST_CPU), 2)
+                deserved = (time.monotonic() - started) / _DRAWING_SHARE
+                self._pause = min(max(_SHORTEST_PAUSE, deserved), _LONGEST_PAUSE)
 
     def _stop(self) -> None:
         self._stopped.set()
