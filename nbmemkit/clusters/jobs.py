@@ -81,8 +81,10 @@ def without_workers(client: Any) -> list[Job]:
 def describe_failure(job: Job, state: JobState) -> str:
     if job.id is None:
         return f"{job.kind} refused the job: {state.reason}"
-    what = "will never run" if state.phase == "stuck" else "ended without a worker"
+    if state.phase == "stuck":
+        advice = "Check its walltime, memory, cores and account against what the queue allows."
+        return f"{job.kind} job {job.id} will never run ({state.reason or 'no reason given'}). {advice}"
     tail = "\n".join(job.log().splitlines()[-12:])
-    return f"{job.kind} job {job.id} {what} ({state.reason or 'no reason given'})." + (
+    return f"{job.kind} job {job.id} ended without a worker ({state.reason or 'no reason given'})." + (
         tail and f" Its log ends:\n{tail}"
     )

@@ -13,9 +13,10 @@ _WINDOWS = 8
 _SHORTEST = 3.0
 
 
-def rising_floor(series: Series) -> int:
+def rising_floor(series: Series, since: float = 0.0) -> int:
     """How far the lowest level rose, if it did so from start to end; otherwise 0."""
-    start, span = series.times[0], series.times[-1] - series.times[0]
+    start = max(series.times[0], since)
+    span = series.times[-1] - start
     if span < _SHORTEST:
         return 0
     windows = (
@@ -29,13 +30,17 @@ def rising_floor(series: Series) -> int:
 
 
 def steady_growth_on_workers(timeline: Timeline) -> Iterator[Finding]:
-    """Results that the user keeps are managed, so a rising unmanaged floor is nothing that they asked for."""
+    """Results that the user keeps are managed, so a rising unmanaged floor is nothing that they asked for.
+
+    Importing libraries looks the same, and on a shared disk takes long, so only the time after that counts.
+    """
+    imported = {event.source: event.time for event in timeline.events("imported")}
     for worker in timeline.with_role("worker"):
         series = timeline.metric(worker, "unmanaged")
         if (
             series
             and series.growth > (least := max(150 * MiB, (worker.limit or 0) / 8))
-            and (rise := rising_floor(series)) > least
+            and (rise := rising_floor(series, imported.get(worker.id, 0.0))) > least
         ):
             yield Finding(
                 "steady-growth",

@@ -18,6 +18,7 @@ _ROUTINE_EVENTS = {
     "coverage",
     "fetched",
     "gap",
+    "imported",
     "mark",
     "mark-end",
     "statement",

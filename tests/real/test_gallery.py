@@ -167,6 +167,17 @@ def test_steady_growth_on_a_worker(tmp_path):
         provoked("steady-growth", watched(work, client, True), tmp_path)
 
 
+def test_slow_imports_on_a_worker_are_no_steady_growth(tmp_path):
+    for number in range(1000):
+        (tmp_path / f"part_{number}.py").write_text("import time; time.sleep(0.004); table = b'1' * 400_000")
+    importing = (
+        f"import sys; sys.path.append({str(tmp_path)!r})\nfor n in range(1000): __import__(f'part_{{n}}')"
+    )
+    with start_local() as client:
+        recording = watched(lambda: client.submit(exec, importing, {}).result())
+    assert (codes(recording), recording.peak("worker") > 400 * MiB) == ([], True)
+
+
 def test_steady_growth_in_the_kernel_but_not_an_array_being_filled(tmp_path, room):
     kept = []
 

@@ -33,6 +33,11 @@ def test_settings_are_in_force_with_or_without_options(gateway, user):
     wait_until(lambda: not clusters(gateway, user))
 
 
+def test_a_closed_cluster_goes_without_a_word(gateway, own_kernel):
+    own_kernel.run(f"mk.start_cluster('gateway', adapt=(0, 1), address={gateway!r}).close()")
+    assert own_kernel.run("import gc; gc.collect();").stderr == ""
+
+
 def test_memwatch_sees_a_worker_run_out_of_memory(gateway, own_kernel):
     own_kernel.run(f"%memcluster gateway --memory 400MiB --address {gateway}")
     own_kernel.run(

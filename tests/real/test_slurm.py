@@ -92,7 +92,7 @@ def test_a_cancelled_job_is_lost_and_a_planned_scale_down_is_nothing():
     ("request_", "words"),
     [
         ({"queue": "nowhere"}, "refused the job: .*invalid partition specified: nowhere"),
-        ({"walltime": "09:00:00"}, "will never run .*PartitionTimeLimit"),
+        ({"walltime": "09:00:00"}, "will never run .*Partition(TimeLimit|Config)"),  # Slurm says either
         ({"job_script_prologue": ["echo no such module >&2", "exit 3"]}, "(?s)FAILED.*no such module"),
         ({"queue": "closed", "timeout": 3}, "0 of 1 workers .*pending: PartitionDown"),
     ],

@@ -1,5 +1,6 @@
 """Dask Gateway, where each site names and bounds its own options."""
 
+import functools
 import importlib.util
 import re
 from typing import Any
@@ -40,11 +41,14 @@ def create(plan: ClusterPlan) -> Any:
     try:
         options = Gateway(**connection).cluster_options()  # it closes itself, and minds being closed twice
         _fill(options, plan)
-        return GatewayCluster(cluster_options=options, **connection)
+        cluster = GatewayCluster(cluster_options=options, **connection)
     except InputError:
         raise
     except Exception as error:
         raise ClusterError(f"The Gateway refused: {error}") from error
+    # The cluster closes its Gateway, whose finaliser would then do so again and print a traceback.
+    cluster.gateway.close = functools.cache(cluster.gateway.close)
+    return cluster
 
 
 def _fill(options: Any, plan: ClusterPlan) -> None:

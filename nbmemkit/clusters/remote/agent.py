@@ -1,6 +1,7 @@
 """Runs on each worker: measures it while someone watches, and reports to the relay."""
 
 import os
+import sys
 import threading
 import time
 from typing import Any
@@ -16,6 +17,7 @@ from .fetches import FetchCounter
 from .protocol import NAME, SHORTEST_PERIOD
 
 _SHORT_TASK = 0.05
+_LIBRARY = 20  # modules
 _GAP = 1.5  # a longer silence, under a held GIL or in a frozen process, is not drawn over
 _HANDOVER = 1.0  # how long a sampler that found us as a child may take to give up our high-water mark
 
@@ -35,7 +37,8 @@ class Agent(WorkerPlugin):
         self._meter: ProcessMeter | None = None
         self._batch: list[Record] = []
         self._fetches = FetchCounter(worker)
-        self._gaps: list[Record] = []
+        self._events: list[Record] = []
+        self._modules = len(sys.modules)
         self._tasks: set[str] = set()
         self._peak: tuple[int, float, set[str]] = 0, 0.0, set()
         self._reported = self._started = self._measured = time.monotonic()
@@ -105,7 +108,10 @@ class Agent(WorkerPlugin):
             mode = "sampled" if threaded and self._mode == "exact" else self._mode
             self._meter, self._started = ProcessMeter(worker.address, os.getpid(), mode), now
         elif (silence := now - self._measured) > _GAP + 2 * (self._interval or 0):
-            self._gaps.append(records.event(now, "gap", worker.address, since=round(silence, 3)))
+            self._events.append(records.event(now, "gap", worker.address, since=round(silence, 3)))
+        if (modules := len(sys.modules) - self._modules) >= _LIBRARY:
+            self._modules += modules
+            self._events.append(records.event(now, "imported", worker.address, modules=modules))
         self._measured = now
         running = {task.prefix for task in list(worker.state.all_running_tasks)}
         tasks, self._tasks = self._tasks | running, running
@@ -135,7 +141,7 @@ class Agent(WorkerPlugin):
         batch, self._batch = self._batch, []
         if self._period > SHORTEST_PERIOD:
             batch = records.peaks_and_last(batch)
-        batch, self._gaps = batch + self._gaps, []
+        batch, self._events = batch + self._events, []
         (rss, when, tasks), self._peak = self._peak, (0, 0.0, set())
         if tasks:
             address = self._worker.address
