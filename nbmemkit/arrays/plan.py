@@ -54,7 +54,7 @@ class ChunkPlan(Displayable):
         rows = [
             ("Chunk size", format_size(size)),
             ("Chunks", f"{variable.chunks_in(chunks):,}"),
-            ("Budget", f"{verdict}: a task's {format_size(self.task_memory)} holds {held:,} of them"),
+            ("Memory", f"{verdict}: a task's {format_size(self.task_memory)} holds {held:,} of them"),
             ("Bytes read", read),
         ]
         return Table((), rows)

@@ -5,6 +5,8 @@ import math
 from ..model.timeline import Source
 from ..model.units import MiB, size_argument
 
+WRITE_THE_RESULT = 'mk.to_zarr(result, "result.zarr")  # or reduce it before .compute()'
+
 
 def more_memory(worker: Source, size: float) -> str:
     """A setting, not a whole call: the user's own call has the queue, the account and the rest."""

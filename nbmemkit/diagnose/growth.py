@@ -64,7 +64,9 @@ def steady_growth_in_main(timeline: Timeline) -> Iterator[Finding]:
             return  # an array was made first, and is being filled
         left = ((main.limit or 2**60) - series.last) / series.growth * timeline.duration
         urgent = left < 3 * timeline.duration
-        outlook = f" At that rate it reaches its limit in {format_seconds(max(left, 0))}." if urgent else ""
+        outlook = ""
+        if urgent and not timeline.events("died"):
+            outlook = f" At that rate it reaches its limit in {format_seconds(max(left, 0))}."
         yield Finding(
             "steady-growth",
             "warning" if urgent else "info",

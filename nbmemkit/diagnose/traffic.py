@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..model.findings import Finding
 from ..model.timeline import Timeline
 from ..model.units import MiB, format_size
-from .fixes import WORK_IN_CHUNKS
+from .fixes import WORK_IN_CHUNKS, WRITE_THE_RESULT
 
 _MANY_OBJECTS = 50_000
 _MANY_TASKS = 50_000
@@ -32,9 +32,7 @@ def loaded_in_kernel(timeline: Timeline) -> Iterator[Finding]:
             "warning" if crowded or size.rise > min(limits) / 2 else "info",
             f"{main.title} grew by {format_size(size.rise)}: {cause}. Nothing spills there.",
             {"rise": size.rise, "fetched": fetched, "read": read},
-            'mk.to_zarr(result, "result.zarr")  # or reduce it before .compute()'
-            if fetched > read
-            else WORK_IN_CHUNKS,
+            WRITE_THE_RESULT if fetched > read else WORK_IN_CHUNKS,
             size.reached_peak(),
         )
 

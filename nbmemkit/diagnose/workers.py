@@ -6,10 +6,11 @@ from ..model.deaths import deaths
 from ..model.findings import Finding
 from ..model.timeline import Event, Source, Timeline
 from ..model.units import count, format_seconds, format_size
-from .fixes import more_memory
+from .fixes import WRITE_THE_RESULT, more_memory
 
 _COUNTER_LAG = 15.0  # a job's counter is next read by a sibling, or by the restarted worker
 _PATIENCE = 6.0  # Dask aims to finish what waits within 5 s
+_ASSEMBLING = " That task puts the whole result together for `.compute()` or `.values`, whatever the chunks."
 
 
 def worker_deaths(timeline: Timeline) -> Iterator[Finding]:
@@ -28,13 +29,15 @@ def worker_deaths(timeline: Timeline) -> Iterator[Finding]:
         size = size or _last_size(timeline, source)
         others = f" {count(len(killed), 'worker')} died this way." if len(killed) > 1 else ""
         limit = f" (limit {format_size(source.limit)})" if source.limit else ""
+        running = _running(timeline, source, death)
+        assembling = "`finalize" in running
         yield Finding(
             "worker-killed",
             "error",
-            f"{source.title} ran out of memory{_running(timeline, source, death)}, last seen at "
-            f"{format_size(size)}{limit}: {proof}.{others}",
+            f"{source.title} ran out of memory{running}, last seen at "
+            f"{format_size(size)}{limit}: {proof}.{others}{_ASSEMBLING if assembling else ''}",
             {"workers": len(killed), "last_size": size, **({"limit": source.limit} if source.limit else {})},
-            more_memory(source, 2 * max(size, source.limit or 0)),
+            WRITE_THE_RESULT if assembling else more_memory(source, 2 * max(size, source.limit or 0)),
             death.time,
         )
     for source, death, job in lost[:1]:

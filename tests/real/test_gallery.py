@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
-from distributed import wait
+from distributed import KilledWorker, wait
 from support import MiB, codes, linux_only, wait_until
 from support.clusters import start_local
 from support.datasets import write_large
@@ -150,6 +150,18 @@ def test_tmpfs(tmp_path, room):
 def test_page_cache(limit, processes, cache, found):
     usage = [a + b for a, b in zip(processes, cache, strict=True)]
     assert codes(Trace().source("job", "job", limit, usage=usage, cache=cache).recording()) == found
+
+
+def test_a_worker_that_is_killed_putting_a_result_together(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = xr.DataArray(da.ones(2**26, chunks=2**20) + 1, name="x").to_dataset()
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}), start_local(memory="600MiB"):
+        with mk.watch() as recording, pytest.raises(KilledWorker):
+            result.compute()
+        finding = provoked("worker-killed", recording, tmp_path)
+        assert "puts the whole result together" in finding.summary
+        assert recording.peak("worker") >= finding.evidence["last_size"]
+        assert codes(watched(exec, finding.fix, {"mk": mk, "result": result})) == []
 
 
 def test_steady_growth_on_a_worker(tmp_path):

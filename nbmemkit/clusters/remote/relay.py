@@ -214,6 +214,7 @@ class Relay(SchedulerPlugin):
         if topic == NAME:
             self._take_report(msg)
         elif topic == "worker-restart-memory":
+            self._publish([records.sample(time.monotonic(), msg["worker"], {"rss": msg["rss"]})])
             self._event("worker-over-limit", msg["worker"], rss=msg["rss"])
             self._over_limit.append(msg["worker"])
             self._news.set()
