@@ -46,14 +46,14 @@ def spikes(folder):
         kernel.run(
             f"{LOAD}\n%load_ext memory_profiler\n{SPIKES}\nfrom distributed.diagnostics import MemorySampler"
         )
-        theirs = caught(kernel, "m = %memit -o -q spike()", "max(m.mem_usage) - m.baseline")
+        theirs = caught(kernel, "m = %memit -o -q spike(hold=0.03)", "max(m.mem_usage) - m.baseline")
         row(
             "spikes in the kernel",
-            caught(kernel, "with mk.watch(live=False) as r: spike()", ours.format("main")),
+            caught(kernel, "with mk.watch(live=False) as r: spike(hold=0.03)", ours.format("main")),
             theirs,
         )
         kernel.run(CLUSTER.replace("--workers 2", "--workers 1"))
-        kernel.run("def task(): client.submit(spike, pure=False).result()\ntask(); time.sleep(1)")
+        kernel.run("def task(): client.submit(spike, hold=0.03, pure=False).result()\ntask(); time.sleep(1)")
         theirs = caught(
             kernel,
             "s = MemorySampler()\nwith s.sample('s', interval=0.1): task()",

@@ -6,6 +6,7 @@ from typing import Any
 from IPython.core.magic import Magics, line_magic, magics_class
 from IPython.display import display
 
+from ..model.errors import InputError
 from .parsing import Parser, literal, pairs, usage_errors, variable
 
 PARSER = Parser(
@@ -36,6 +37,8 @@ class OpenMagics(Magics):
     @line_magic
     def memopen(self, line: str) -> None:
         with usage_errors("%memopen", line):
+            if line.lstrip().startswith(("['", '["', "[PosixPath(")):
+                raise InputError("Give a list by its variable's name, with no braces: %memopen files")
             given = PARSER.parse(line)
             name = variable(given.name)
             options = {key: literal(value) for key, value in pairs("--option", given.option).items()}

@@ -10,6 +10,7 @@ def test_the_options_and_the_check(kernel):
     assert kernel.value("dict(part.chunks)") == {"time": (60,), "lat": (60,)}
     kernel.run("files = ['my data/2020-01.nc']\n%memopen files --chunks time=7 --option decode_times=False")
     assert kernel.value("(ds.chunks['time'][0], ds.time.dtype.kind)") == (7, "i")
+    assert "no braces" in kernel.attempt("%memopen {files}").stderr
     assert "No problem found" in kernel.run("%memcheck ds.t2m.mean('time')").text
     assert (
         'Try: %memopen "my data/*.nc" --whole time'
