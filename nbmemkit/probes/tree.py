@@ -5,6 +5,9 @@ import os
 from .files import read_text
 from .process import has_proc
 
+_FORKED_WITHOUT_EXEC = 0x40
+_FEW_PAGES = 32
+
 
 class ProcessTree:
     def __init__(self, root: int, mode: str) -> None:
@@ -12,6 +15,7 @@ class ProcessTree:
         self._proc = has_proc(mode)
         self._lists_children = self._proc and os.path.exists(f"/proc/{root}/task/{root}/children")
         self._newest_pid = ""
+        self._started: set[int] = set()
 
     def changed(self) -> bool:
         """Whether a process may have started since the last call. Far cheaper than walking the tree."""
@@ -19,9 +23,15 @@ class ProcessTree:
         unchanged, self._newest_pid = newest == self._newest_pid != "", newest
         return not unchanged
 
-    def descendants(self) -> list[int]:
-        if not self._lists_children:
-            return self._ask_psutil()
+    def descendants(self) -> set[int]:
+        """Those with memory of their own."""
+        found = self._walk() if self._lists_children else self._ask_psutil()
+        self._started = {pid for pid in found if pid in self._started or not (self._proc and _starting(pid))}
+        if len(self._started) < len(found):
+            self._newest_pid = ""  # look again next time
+        return self._started
+
+    def _walk(self) -> list[int]:
         found = [self._root]
         for pid in found:
             found.extend(_children(pid))
@@ -43,6 +53,13 @@ def _children(pid: int) -> list[int]:
         return []
     lists = (read_text(f"/proc/{pid}/task/{thread}/children") or "" for thread in threads)
     return [int(child) for text in lists for child in text.split()]
+
+
+def _starting(pid: int) -> bool:
+    """From vfork to exec a child shows its parent's size. Unlike a fork, it has touched few pages."""
+    fields = (read_text(f"/proc/{pid}/stat") or "").rpartition(")")[2].split()
+    flags, page_faults = map(int, fields[6:8] or (0, 0))
+    return bool(flags & _FORKED_WITHOUT_EXEC) and page_faults < _FEW_PAGES
 
 
 def process_name(pid: int, mode: str) -> str:

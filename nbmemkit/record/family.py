@@ -91,7 +91,7 @@ class Family:
         return found
 
     def _adopt_newcomers(self) -> None:
-        descendants = set(self._tree.descendants()) - {os.getpid(), self._pid}
+        descendants = self._tree.descendants() - {os.getpid(), self._pid}
         self._left_alone &= descendants
         for pid in sorted(descendants - self._left_alone - self._members.keys()):
             with suppress(OSError):  # it has already ended

@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 import subprocess
 import sys
 import time
@@ -50,3 +51,17 @@ def test_children_count_and_shared_pages_count_once():
     greedy = [sys.executable, "-c", "import time; x = b'1' * 600 * 2**20; time.sleep(60)"]
     with pytest.raises(mk.BudgetExceeded), mk.watch(budget=own_rss() + 300 * MiB):
         subprocess.run(greedy, check=True)
+
+
+def test_a_child_that_still_borrows_its_parents_memory_does_not_count(tmp_path):
+    gate = tmp_path / "gate"
+    os.mkfifo(gate)
+    held_before_exec = [(os.POSIX_SPAWN_OPEN, 0, str(gate), os.O_RDONLY, 0)]
+    with (
+        resident(300 * MiB),
+        mk.watch(budget=own_rss() + 250 * MiB) as recording,
+        subprocess.Popen(["sh", "-c", 'sleep 1; : > "$0"', gate]),
+    ):
+        os.waitpid(os.posix_spawnp("sleep", ["sleep", "0.5"], {}, file_actions=held_before_exec), 0)
+    assert (recording.findings, len(recording._sketch.with_role("child"))) == ([], 3)
+    assert recording.peak("child") < 50 * MiB
