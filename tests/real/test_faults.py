@@ -6,6 +6,7 @@ import warnings
 from contextlib import contextmanager
 
 import dask
+import dask
 import psutil
 from support import MiB, kinds, linux_only, wait_until
 from support.clusters import plain_client
@@ -88,7 +89,8 @@ def test_the_scheduler_disappears():
 
 
 def test_the_client_is_closed():
-    with plain_client() as client, watch({0}) as recording:
+    # Closed inside its own `with`, a client stays Dask's default scheduler.
+    with dask.config.set(scheduler=None), plain_client() as client, watch({0}) as recording:
         client.submit(spike, 300 * MiB).result()
         client.close()
     assert (recording.peak("worker") > 300 * MiB, recording.findings) == (True, [])
