@@ -83,11 +83,11 @@ def repeat_and_judge(action: Callable[[], object], repeat: int, names: dict[str,
 def _reading() -> dict[str, int]:
     client, clients = current_client(), inventory.open_clients()
     own = residence.take_stock()
-    reading = {frontend.current.process_name: own["after"]}
+    reading = {frontend.current.process_name: own["in_use"]}
     if scheduler := inventory.on_scheduler(client):
-        reading["scheduler"] = scheduler["after"]
+        reading["scheduler"] = scheduler["in_use"]
     if workers := inventory.on_workers(client):
-        reading["workers"] = sum(worker["after"] for worker in workers)
+        reading["workers"] = sum(worker["in_use"] for worker in workers)
     counts = (
         own["files"],
         own["threads"],

@@ -43,6 +43,7 @@ def take_stock(dask_worker: Any = None) -> dict[str, int]:
     process: Any = psutil.Process()
     stock = settle()
     stock.update(
+        in_use=stock["after"] - allocator.untrimmable(),
         pid=os.getpid(),
         files=process.num_handles() if sys.platform == "win32" else process.num_fds(),
         threads=threading.active_count(),

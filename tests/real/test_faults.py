@@ -6,7 +6,6 @@ import warnings
 from contextlib import contextmanager
 
 import dask
-import dask
 import psutil
 from support import MiB, kinds, linux_only, wait_until
 from support.clusters import plain_client

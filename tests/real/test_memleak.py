@@ -55,6 +55,16 @@ def test_files_and_a_closure_from_python(kernel):
     assert "5 or more" in kernel.attempt("%%memleak --repeat 2\n1").stderr
 
 
+def test_what_a_threads_heap_keeps_is_no_leak(own_kernel):
+    own_kernel.run(
+        "import os\nfrom concurrent.futures import ThreadPoolExecutor\npool = ThreadPoolExecutor(1)"
+    )
+    own_kernel.run("size, kept = 0, []\nlen(b'1' * 31 * 2**20)  # glibc now keeps buffers up to this size")
+    growing = "size += 3 * 2**20\npool.submit(lambda: len(b'1' * size)).result()"
+    assert judge(own_kernel, growing)[1:] == ("no leak", [])
+    assert judge(own_kernel, "kept.append(pool.submit(os.urandom, 2**21).result())")[1] == "leak"
+
+
 def test_workers_and_futures(own_kernel):
     own_kernel.run("%memcluster local --workers 1 --memory 1GiB\nfutures = []")
     task = "client.submit(np.ones, 2**21, pure=False)"
