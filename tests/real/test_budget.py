@@ -62,6 +62,8 @@ def test_a_child_that_still_borrows_its_parents_memory_does_not_count(tmp_path):
         mk.watch(budget=own_rss() + 250 * MiB) as recording,
         subprocess.Popen(["sh", "-c", 'sleep 1; : > "$0"', gate]),
     ):
-        os.waitpid(os.posix_spawnp("sleep", ["sleep", "0.5"], {}, file_actions=held_before_exec), 0)
-    assert (recording.findings, len(recording._sketch.with_role("child"))) == ([], 3)
-    assert recording.peak("child") < 50 * MiB
+        pid = os.posix_spawnp("sleep", ["sleep", "0.5"], {}, file_actions=held_before_exec)
+        os.waitpid(pid, 0)
+    sizes = recording.to_dataframe().query(f"source == 'sleep {pid}' and metric == 'rss'").value
+    assert recording.findings == []
+    assert 0 < sizes.max() < 50 * MiB
