@@ -2,6 +2,7 @@
 
 import functools
 import os
+import time
 from contextlib import suppress
 from typing import Protocol
 
@@ -30,6 +31,14 @@ def read_activity(pid: int, mode: str) -> dict[str, int]:
         return {}
     read, reserved = read_field(f"/proc/{pid}/io", "rchar"), read_field(f"/proc/{pid}/status", "VmData")
     return {} if read is None or reserved is None else {"read": read, "reserved": reserved * 1024}
+
+
+def read_cpu_time(pid: int, mode: str) -> int | None:
+    """The nanoseconds that all its threads have run. Far cheaper to read than its size."""
+    try:
+        return time.clock_gettime_ns(~pid << 3 | 2) if has_proc(mode) else None  # as clock_getcpuclockid
+    except OSError:
+        return None
 
 
 class ProcessProbe(Protocol):

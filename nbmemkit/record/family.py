@@ -5,13 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from ..probes.node import host_name
-from ..probes.process import read_activity
+from ..probes.process import read_activity, read_cpu_time
 from ..probes.tree import ProcessTree, process_name
 from . import records
 from .meters import ProcessMeter
 from .records import Record
 
-_HOLD = 1.0  # an unchanged child is written only this often
+_HOLD = 1.0  # an unchanged child is written only this often, and one that has not run is not read between
 
 
 class _Member:
@@ -21,9 +21,15 @@ class _Member:
         self.declared: bool | None = None  # the value of `exact` that the journals know
         self.written = 0.0
         self.held: list[Record] = []
+        self.cpu_time: int | None = None
 
-    def read(self, now: float, *, hold: bool) -> list[Record] | None:
+    def read(self, now: float, cpu_time: int | None, *, hold: bool) -> list[Record] | None:
         """None once the process has gone."""
+        hold = hold and now < self.written + _HOLD
+        asleep, self.cpu_time = cpu_time is not None and cpu_time == self.cpu_time, cpu_time
+        if hold and asleep:
+            self.held = self.meter.repeat(now)
+            return []
         before = self.meter.rss
         found = self.meter.read(now)
         if not found:
@@ -32,7 +38,7 @@ class _Member:
             self.declared = self.meter.exact
             found.insert(0, records.source(**self.fields, exact=self.declared))
         unchanged = len(found) == 1 and self.meter.rss == before
-        if hold and unchanged and now < self.written + _HOLD:
+        if hold and unchanged:
             self.held = found
             return []
         held, self.held, self.written = self.held, [], now
@@ -79,7 +85,8 @@ class Family:
         self._time = now
         found = []
         for pid, member in list(self._members.items()):
-            reading = member.read(now, hold=pid != self._pid and not force)
+            hold = pid != self._pid and not force
+            reading = member.read(now, read_cpu_time(pid, self._mode) if hold else None, hold=hold)
             if reading is None:
                 self._members.pop(pid).meter.close()
             found += member.held if reading is None else reading

@@ -35,6 +35,11 @@ class ProcessMeter:
         self._time, self.rss, self.highest = now, rss, max(self.highest, peak)
         return found
 
+    def repeat(self, now: float) -> list[Record]:
+        """The last reading again, for a process that cannot have grown since."""
+        self._time = now
+        return [records.sample(now, self._id, {"rss": self.rss})]
+
     def close(self) -> None:
         self._probe.close()
 

@@ -38,6 +38,15 @@ def test_a_grandchild_is_recorded_and_the_sampler_is_not():
     assert not recording.to_dataframe().source.str.endswith(f" {sampler}").any()
 
 
+def test_a_sleeping_child_whose_thread_wakes_is_read_again():
+    child = """import threading, time
+def wake(): time.sleep(0.4); len(b'1' * 150 * 2**20); time.sleep(0.4)
+threading.Thread(target=wake).start()"""
+    with mk.watch() as recording:
+        subprocess.run([sys.executable, "-S", "-c", child], check=True)
+    assert recording.peak("child") == pytest.approx(160 * MiB, abs=10 * MiB)
+
+
 def test_marks():
     @mk.mark
     def bare():
