@@ -3,14 +3,25 @@
 from collections.abc import Iterable, Sequence
 
 from ..model.findings import Finding
+from ..model.forecast import Forecast
 from ..render.document import Block, Displayable, Findings, Line
 from . import frontend
 
 
 class Report(Displayable):
-    """What `check`, `why`, `free` or `find_leak` found. It displays itself."""
+    """What `check`, `why`, `free` or `find_leak` found. It displays itself.
 
-    def __init__(self, body: Iterable[Block], findings: Sequence[Finding], all_clear: str = "") -> None:
+    Only a check of work that Dask is to do has a `forecast`; otherwise that is None.
+    """
+
+    def __init__(
+        self,
+        body: Iterable[Block],
+        findings: Sequence[Finding],
+        all_clear: str = "",
+        forecast: Forecast | None = None,
+    ) -> None:
+        self.forecast = forecast
         self.findings = list(findings)
         frontend.current().remember_fix(findings)
         self._body = list(body)

@@ -14,6 +14,7 @@ from ..model.units import parse_seconds
 from ..probes.process import peak_mode
 from ..record.headers import new_header
 from ..render import export
+from ..watching import known_tasks
 from ..watching.live_journal import LiveJournal
 from ..watching.recorder import recorder
 from ..watching.session import Session
@@ -131,6 +132,7 @@ class Watch:
         self._attempt("the recording could not be read", self._journal.finish)
         if self._guard and not isinstance(error, BudgetExceeded):
             session.fault = self._guard.unheeded(self._journal.timeline()) or session.fault
+        self._attempt("the tasks could not be noted", self._remember_tasks)
         if self._view:
             self._attempt("the curve could not be drawn", self._view.finish)
         if path := self._save:
@@ -155,6 +157,10 @@ class Watch:
             from ..clusters.survey import survey  # it imports Dask
 
             recorder.event(Surveyed(data=plain(dataclasses.replace(survey(client, patience=2), plan=None))))
+
+    def _remember_tasks(self) -> None:
+        if (timeline := self._journal.timeline()).tasks:
+            known_tasks.remember(timeline, frontend.current().roots({}).variables)
 
     def _open_view(self) -> None:
         self._view = frontend.current().view(self._journal, automatic=self._session.automatic)

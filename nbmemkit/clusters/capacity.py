@@ -23,4 +23,8 @@ def capacity_of(client: Any) -> Capacity:
         (worker["memory_limit"] or here.memory // len(workers), worker["nthreads"]) for worker in workers
     ]
     memory, threads = min(sizes, key=lambda size: size[0] / size[1])
-    return Capacity(memory, threads, len(workers), True)
+    metrics = [worker.get("metrics", {}) for worker in workers]
+    holding = [one.get("managed_bytes", 0) - one.get("spilled_bytes", {}).get("memory", 0) for one in metrics]
+    resting = max(one.get("memory", 0) - held for one, held in zip(metrics, holding, strict=True))
+    is_local = any(kind.__name__ == "LocalCluster" for kind in type(client.cluster).__mro__)
+    return Capacity(memory, threads, len(workers), True, False, resting, max(holding), is_local)

@@ -27,6 +27,14 @@ def with_futures(objects: Objects, client: Any) -> Objects:
     return objects
 
 
+def bytes_on_workers(collection: Any, client: Any) -> int:
+    """Of the results that a persisted collection refers to, as far as they are finished."""
+    if client is None or client.asynchronous:
+        return 0
+    keys = [future.key for future in client.futures_of(collection)]
+    return int(sum(client.run_on_scheduler(Shipped(errands.result_sizes), keys)))
+
+
 def forgotten_clusters(objects: Objects, client: Any) -> int:
     named = {cluster for holding in objects.variables.values() for cluster in holding.clusters}
     return len(open_clusters() - named - {id(client and client.cluster)})

@@ -9,9 +9,10 @@ import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from ..model.chunks import Stored, amplification, choose, target_size
+from ..model.chunks import Stored, amplification, choose, open_files_cost, smallest_copy_budget, target_size
 from ..model.code import root_name
 from ..model.computation import Step, Work
+from .forecast import changes
 from .operations import (
     ALONG_A_DIMENSION,
     DEPEND_ON_CHUNKS,
@@ -24,7 +25,7 @@ from .operations import (
     made_whole,
     start_of_rechunk,
 )
-from .script import Edit, Script, Site, calls, script_of
+from .script import Edit, Script, Site, calls, causing, script_of
 
 _MOST_CHUNKS = 200_000
 _TOLERABLE_REREADS = 6
@@ -120,10 +121,20 @@ def _cut(work: Work, source: Step, keep: Collection[Any], share: float) -> dict[
 
 def reopened(work: Work, source: Step, lengths: Mapping[Any, int] | None) -> list[Edit]:
     """Gives `chunks=` to the calls that open or make a source."""
-    dims, lines = dims_of(work, source), script_of(work).behind(source.variable)
     unsplittable = source.stored and math.prod(source.stored) * source.itemsize > 2 * work.largest_chunk
     if lengths is None or unsplittable:
         return []
+    return causing(
+        changes.rechunked(work, source, _in_order(work, source, lengths)), _with_chunks(work, source, lengths)
+    )
+
+
+def _in_order(work: Work, step: Step, lengths: Mapping[Any, int]) -> list[int]:
+    return [lengths.get(dim, size) for dim, size in zip(dims_of(work, step), step.shape, strict=True)]
+
+
+def _with_chunks(work: Work, source: Step, lengths: Mapping[Any, int]) -> list[Edit]:
+    dims, lines = dims_of(work, source), script_of(work).behind(source.variable)
     openers = [] if isinstance(dims, range) else calls(lines, OPENERS)
     makers = [
         call for call in calls(lines, MAKERS) if call.keyword("chunks") or call.name.startswith("from_")
@@ -184,12 +195,34 @@ def other_layout(work: Work, step: Step, growth: float = 1) -> list[Edit]:
         ending = (
             call.method_replaced(closing) if call.name in RECHUNKERS else Edit(call.place, end, end, closing)
         )
-        return [Edit(call.place, start, start, opening, needs), ending]
+        return _copying(
+            work,
+            step,
+            start_of_rechunk(step),
+            lengths,
+            [Edit(call.place, start, start, opening, needs), ending],
+        )
     method = f".{'chunk' if work.computation.labelled else 'rechunk'}({chunks})"
-    return [
-        *narrow,
-        *([call.method_replaced(method)] if call.name in RECHUNKERS else data.followed_by(method)),
-    ]
+    own = [call.method_replaced(method)] if call.name in RECHUNKERS else data.followed_by(method)
+    return [*narrow, *causing(changes.rechunked(work, step, _in_order(work, step, lengths)), own)]
+
+
+def _copying(work: Work, step: Step, data: Step, lengths: Mapping[Any, int], edits: list[Edit]) -> list[Edit]:
+    """`edits` read `step` from a copy of `data`. `mk.rechunk` needs room for that, if need be by smaller reads."""
+
+    def fits(source: int) -> bool:
+        return (
+            smallest_copy_budget(source, math.prod(lengths.values()) * step.itemsize) + files
+            <= work.capacity.task_memory
+        )
+
+    made = [one for one in data.ancestors() if one.is_made or one is data]
+    files = open_files_cost(int(sum(one.stands_for for one in made if one.is_read)))
+    edits = causing(changes.copied(work, step, _in_order(work, step, lengths)), edits)
+    if fits(largest := max(one.chunk_bytes for one in made)):
+        return edits
+    smaller = _at_the_sources(work, data, largest) if fits(2 * good_size(work, data)) else []
+    return smaller and [*smaller, *edits]
 
 
 def _data_of(call: Site) -> Site | None:
@@ -251,14 +284,22 @@ def groups_in_one_chunk(work: Work, data: Step) -> list[Edit]:
         return []
     if narrow := _in_columns(work, data, whole, lengths):
         method = f".chunk({chunks_text(whole, dict.fromkeys(whole, -1))})"
-        return [*narrow, *(edit for use in uses for edit in use.followed_by(method))]
+        return _unforeseen([*narrow, *(edit for use in uses for edit in use.followed_by(method))])
     chunks = chunks_text(data.dims, {dim: -1 if dim in whole else length for dim, length in lengths.items()})
     opening, closing, needs = _copy_call(script, chunks)
     name = "_".join([re.findall(r"\w+", data.variable or "data")[-1], "by", re.sub(r"\W", "_", whole[0])])
     if len(uses) == 1:
-        return [owner.replaced(f"{opening}{owner.text}{closing}", needs)]
+        return _unforeseen(
+            _copying(work, data, data, lengths, [owner.replaced(f"{opening}{owner.text}{closing}", needs)])
+        )
     copy = owner.preceded_by(f"{name} = {opening}{owner.text}{closing}", needs)
-    return [] if script.is_taken(name) else [copy, *(use.replaced(name) for use in uses)]
+    edits = [copy, *(use.replaced(name) for use in uses)]
+    return [] if script.is_taken(name) else _unforeseen(_copying(work, data, data, lengths, edits))
+
+
+def _unforeseen(edits: list[Edit]) -> list[Edit]:
+    """xarray builds quite another graph for a grouping once its chunks change, so no forecast can follow these."""
+    return [edit._replace(change=None) for edit in edits]
 
 
 def larger_chunks(work: Work, step: Step) -> list[Edit]:

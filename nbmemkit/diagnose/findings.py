@@ -10,14 +10,16 @@ from ..model.events import Accounted, Surveyed, WorkerOverLimit
 from ..model.evidence import Evidence
 from ..model.exhibits import restore
 from ..model.findings import Finding, Severity
+from ..model.forecast import Estimate
 from ..model.scene import Scene
 from ..model.survey import Survey
 from ..model.timeline import Timeline
-from . import incidents
+from . import cures, incidents
+from .forecast.formula import estimate
 from .problem import Problem
 from .replacement import fix_from
 from .rules import REGISTRY, problems_in
-from .script import script_of
+from .script import Edit, script_of
 
 _SHALLOW = ("loaded-in-kernel", "scheduler-growth")  # causes only where no deeper one is known
 _CHANGE_THE_CODE = "Change your code like this:"
@@ -25,6 +27,8 @@ _CHANGE_THE_CODE = "Change your code like this:"
 
 def diagnose(evidence: Evidence) -> list[Finding]:
     problems = problems_in(evidence)
+    if evidence.work and evidence.estimate and evidence.estimate.is_trouble:
+        problems = _with_forecast(evidence.work, evidence.estimate, problems)
     if evidence.account:  # the most at stake leads
         problems.sort(
             key=lambda pair: (REGISTRY[pair[0]].role == "symptom", -pair[1].evidence.get("size", math.inf))
@@ -32,7 +36,7 @@ def diagnose(evidence: Evidence) -> list[Finding]:
     problems.sort(
         key=lambda pair: (pair[1].severity == "info", pair[1].severity != "error" or bool(evidence.work))
     )
-    findings = [_finding(code, problem, _fix(evidence.work, [problem])) for code, problem in problems]
+    findings = [_finding(code, problem, _fix(evidence.work, [(code, problem)])) for code, problem in problems]
     incident = evidence.timeline and incidents.incident_in(evidence.timeline)
     return _story(evidence.timeline, incident, findings) if evidence.timeline and incident else findings
 
@@ -47,14 +51,44 @@ def _finding(code: str, problem: Problem, fix: str) -> Finding:
     return Finding(code, problem.severity, problem.summary, problem.evidence, fix, problem.time)
 
 
-def _fix(work: Work | None, problems: list[Problem]) -> str:
+def _with_forecast(
+    work: Work, found: Estimate, problems: list[tuple[str, Problem]]
+) -> list[tuple[str, Problem]]:
+    """Data that was only opened is not taken to be wanted whole."""
+    is_told = any(
+        problem.severity != "info" or (code in ("result-too-large", "not-lazy") and found.load.is_assembly)
+        for code, problem in problems
+    )
+    return problems if is_told else [cures.foreseen(work, found), *problems]
+
+
+def _fix(work: Work | None, problems: list[tuple[str, Problem]]) -> str:
     """The first problem's. It takes in the edits of the others, or they would strike next."""
-    first = problems[0]
+    code, first = problems[0]
     if not (work and first.edits):
         return first.fix
     died = bool(work.incident and work.incident.in_kernel and work.incident.kind == "killed")
-    edits = [edit for problem in problems if problem.sure or problem is first for edit in problem.edits]
+    chosen = [
+        problem.edits for _, problem in problems if problem.edits and (problem.sure or problem is first)
+    ]
+    edits = [edit for own in chosen for edit in own]
+    if all(any(edit.change for edit in own) for own in chosen) and _would_fail(work, code, edits):
+        others = (cures.cheapest(work, start) for start in (edits, ()))
+        edits = min(
+            (one for one in others if one and not _would_fail(work, code, one)),
+            key=lambda one: cures.cost(work, one),
+            default=[],
+        )
     return fix_from(script_of(work), edits, _CHANGE_THE_CODE, sure=first.sure, names_lost=died) or first.fix
+
+
+def _would_fail(work: Work, code: str, edits: list[Edit]) -> bool:
+    """By the forecast, or by the rule that asked for the edits."""
+    edited = cures.after(work, edits)
+    is_found_again = any(
+        problem.severity != "info" for _, problem in problems_in(Evidence(work=edited), [code])
+    )
+    return is_found_again or estimate(edited).forecast.fits is False
 
 
 def _story(timeline: Timeline, incident: Incident, symptoms: list[Finding]) -> list[Finding]:
@@ -125,7 +159,7 @@ def _says_more_than_a_line(finding: Finding, scene: Scene) -> bool:
 def _causes_in(work: Work, incident: Incident) -> list[Finding]:
     found = [pair for pair in problems_in(Evidence(work=work)) if incidents.explains(*pair, work, incident)]
     found.sort(key=lambda pair: incidents.rank(pair[0], pair[1], work, incident))
-    fix = _fix(work, [problem for _, problem in found]) if found else ""
+    fix = _fix(work, found) if found else ""
     return [_finding(code, problem, fix) for code, problem in found]
 
 

@@ -1,16 +1,18 @@
 """Fixes that several findings share."""
 
-import math
 import re
 
 from ..model.capacity import Capacity
 from ..model.computation import Work
 from ..model.exhibits import code_at
 from ..model.timeline import Source, Timeline
-from ..model.units import MiB, size_argument
+from ..model.units import size_argument
+from .forecast import changes
+from .forecast.formula import estimate, memory_needed, rounded
 from .problem import advice
 from .replacement import fix_from
-from .script import Edit, Script, calls, script_of
+from .script import Edit, Script, calls, causing, script_of
+from .submitted import last_work
 
 # What each call that starts a cluster calls a worker's memory and its threads.
 _SETTINGS = {
@@ -34,8 +36,13 @@ def capitalised(text: str) -> str:
 
 
 def more_memory(timeline: Timeline, worker: Source, size: float, *, only: bool = False) -> str:
-    """Advice, since smaller chunks are mostly the better cure. It shows the user's own line for the cluster."""
-    text = _rounded(size)
+    """Advice, since smaller chunks are mostly the better cure. It shows the user's own line for the cluster.
+
+    It is sized by the forecast of the last work if that accounts for the trouble. Otherwise `size` is the guess.
+    """
+    work = None if only else last_work(timeline)
+    is_foreseen = work and work.capacity.clustered and estimate(work).is_trouble
+    text = size_argument(memory_needed(work) if work and is_foreseen else rounded(size))
     or_else = "one thread for each worker" if worker.details.get("threads", 1) > 1 else "smaller chunks"
     words = ("Or" if only else f"Use {or_else}, or") + " start the cluster with more for each worker"
     script = Script(code_at(timeline, timeline.duration))
@@ -43,15 +50,17 @@ def more_memory(timeline: Timeline, worker: Source, size: float, *, only: bool =
     return own or advice(f"{words} (--memory {text}):", f'memory="{text}"')
 
 
-def _rounded(size: float) -> str:
-    return size_argument(math.ceil(size / (256 * MiB)) * 256 * MiB)
-
-
 def roomier_workers(work: Work, task_memory: int) -> list[Edit]:
     """One thread for each worker, and more memory if that is not enough."""
     needed = Capacity.memory_for(task_memory)
-    memory = _rounded(needed) if needed > work.capacity.memory else None
-    return cluster_edits(script_of(work), memory, threads=1) if work.capacity.clustered else []
+    return other_workers(work, rounded(needed) if needed > work.capacity.memory else None, 1)
+
+
+def other_workers(work: Work, memory: int | None, threads: int | None) -> list[Edit]:
+    edits = cluster_edits(
+        script_of(work), size_argument(memory) if memory else None, threads or work.capacity.threads
+    )
+    return causing(changes.resized(memory, threads), edits) if work.capacity.clustered else []
 
 
 def cluster_edits(script: Script, memory: str | None, threads: int | None = None) -> list[Edit]:

@@ -18,6 +18,7 @@ from .problem import Problem
 from .result_edits import unchunked_openers
 from .results import NOTABLE
 from .script import script_of
+from .submitted import own_limit, work_of
 from .table_results import GATHERING
 
 _MOST_CANDIDATES = 6
@@ -119,27 +120,18 @@ def _incident(problem: Problem, kind: Any, *, in_kernel: bool) -> Incident:
 def work_behind(timeline: Timeline, incident: Incident) -> Iterator[Work]:
     """What was running, the latest first."""
     statement, main = timeline.statement_at(incident.time), timeline.highest("main")
-    limit = timeline.header.details.get("budget") or (main and main[0].limit) or 0
+    limit = own_limit(timeline)
     earlier = [event for event in timeline.events(Submitted) if event.time <= incident.time]
     since = statement.time if statement else earlier[-1].time if earlier else 0.0
     if incident.in_kernel and not limit:
         return
     for event in reversed(earlier[-_MOST_CANDIDATES:]):
-        computation = restore(event, Computation)
-        if computation and (
+        work = work_of(timeline, event, incident)
+        if work and (
             event.time >= since
-            or (not incident.in_kernel and (computation.verb in _KEEP_RUNNING or event is earlier[-1]))
+            or (not incident.in_kernel and (work.computation.verb in _KEEP_RUNNING or event is earlier[-1]))
         ):
-            running = timeline.statement_at(event.time)
-            capacity = _capacity(timeline, computation, limit)
-            yield Work(
-                computation,
-                capacity,
-                limit,
-                code_at(timeline, event.time),
-                running.line if running else None,
-                incident,
-            )
+            yield work
     read, last = main and timeline.metric(main[0], "read"), Scene(timeline, incident).last
     size = read.at(incident.time + 1) - read.at(since) if read else 0
     # A quick death may come before the count of bytes is read again.
@@ -159,14 +151,6 @@ def work_behind(timeline: Timeline, incident: Incident) -> Iterator[Work]:
             script_of(work), ""
         ):  # opened and used in one statement, so that no variable showed it
             yield work
-
-
-def _capacity(timeline: Timeline, computation: Computation, limit: int) -> Capacity:
-    latest = {source.name: source for source in timeline.with_role("worker")}.values()
-    if computation.threads or not latest:
-        return Capacity(limit, computation.threads or 1)
-    sizes = [(source.limit or limit // len(latest), source.details.get("threads", 1)) for source in latest]
-    return Capacity(*min(sizes, key=lambda size: size[0] / size[1]), len(latest), clustered=True)
 
 
 def explains(code: str, problem: Problem, work: Work, incident: Incident) -> bool:

@@ -9,8 +9,9 @@ from ..model.computation import Incident, Work
 from ..model.tables import Piece, TableStep
 from ..model.units import MiB, count, format_size
 from .fixes import capitalised, roomier_workers
+from .forecast import changes
 from .problem import Problem, advice
-from .script import Edit, Site, script_of
+from .script import Edit, Site, causing, script_of
 from .skew import shuffle_seen
 from .table_calls import call_behind, named_columns, quoted, sees_partitions
 
@@ -119,13 +120,22 @@ def _why(piece: Piece) -> str:
     }[piece.why]
 
 
+def smaller_partitions(work: Work) -> list[Edit]:
+    reads = [(step, step.piece) for step in work.computation.tables if step.piece]
+    if not reads or sees_partitions(script_of(work)):
+        return []
+    step, piece = max(reads, key=lambda read: read[1].nbytes)
+    return _smaller_reads(work, step, piece, call_behind(script_of(work), step))[1]
+
+
 def _smaller_reads(work: Work, step: TableStep, piece: Piece, call: Site | None) -> tuple[str, list[Edit]]:
     if piece.why == "compressed":
         words = "Unpack the file first, or cut it into many small files. A plain CSV file is read in blocks:"
         return advice(words, f'blocksize="{_good_size(work) // MiB}MiB"'), []
     if step.operation == "read_csv":
         size = f'"{max(_good_size(work) // 2 // MiB, 1)}MiB"'
-        return advice("Read the file in smaller blocks:", f"blocksize={size}"), _set(call, blocksize=size)
+        edits = causing(changes.repartitioned(_good_size(work)), _set(call, blocksize=size))
+        return advice("Read the file in smaller blocks:", f"blocksize={size}"), edits
     if piece.why == "selected files":
         setting = 'dask.config.set({"optimization.tune.active": False})'
         return advice("Keep Dask from gathering files, before you compute:", setting), []
@@ -133,9 +143,10 @@ def _smaller_reads(work: Work, step: TableStep, piece: Piece, call: Site | None)
         groups = _good_size(work) // max(piece.row_group, 1)
         split = {"split_row_groups": groups if groups > 1 else True}
         gathers = {"aggregate_files": False} if call and call.keyword("aggregate_files") else {}
-        return advice("Read a few row groups at a time:", "split_row_groups=True"), _set(
-            call, **split, **gathers
+        edits = causing(
+            changes.repartitioned(max(groups, 1) * piece.row_group), _set(call, **split, **gathers)
         )
+        return advice("Read a few row groups at a time:", "split_row_groups=True"), edits
     used = named_columns(script_of(work), list(piece.columns))
     again = "write the file again with smaller row groups, such as `row_group_size=100_000`."
     if call and used and sum(piece.columns[name] for name in used) < piece.nbytes / 2:
@@ -145,7 +156,9 @@ def _smaller_reads(work: Work, step: TableStep, piece: Piece, call: Site | None)
         ), []
     roomier = roomier_workers(work, 3 * piece.row_group)
     return advice(f"Read fewer columns with `columns=`, or {again}"), roomier + (
-        _set(call, split_row_groups=True) if roomier and piece.parts > 1 else []
+        causing(changes.repartitioned(piece.row_group), _set(call, split_row_groups=True))
+        if roomier and piece.parts > 1
+        else []
     )
 
 

@@ -5,13 +5,10 @@ import re
 from collections.abc import Iterable
 
 from ..model.code import names_of, only_imports, parse
+from ..model.effects import has_effects
 from ..model.masking import MASK
 from .problem import advice
 from .script import Edit, Script
-
-_HAS_EFFECTS = re.compile(
-    r"to_(?!dataset|dataarray|array|dataframe|datetime|timedelta|numpy|index|series|pandas|delayed|dask)\w+|save\w*|write\w*|store|dump|remove\w*|unlink|rmtree|rm|rmdir|system|run|call|put|upload\w*|urlretrieve|mkdtemp|makedirs|mkdir|input"
-)
 
 
 def fix_from(
@@ -90,6 +87,4 @@ def _can_repeat(script: Script, place: int) -> bool:
     deletes = any(isinstance(site.statement, ast.Delete) for site in lines) or re.search(
         r"(^|=)\s*!", passage.text, re.MULTILINE
     )
-    return passage.repeatable and not (
-        rechunks or deletes or any(_HAS_EFFECTS.fullmatch(call.name) for call in made)
-    )
+    return passage.repeatable and not (rechunks or deletes or any(has_effects(call.name) for call in made))

@@ -9,8 +9,9 @@ from ..model.code import names_in, parse, root_name
 from ..model.computation import Step, Work
 from ..model.units import MiB
 from .chunk_edits import chunks_text, good_chunks
+from .forecast import changes
 from .operations import OPENERS, REDUCERS, WRITERS
-from .script import Edit, Script, Site, calls, script_of
+from .script import Edit, Script, Site, calls, causing, script_of
 
 _NEEDS_IT_ALL = {
     "values",
@@ -44,7 +45,7 @@ def without_loading(work: Work) -> list[Edit]:
     removal = (
         _removed(script, call) if alone else call.method_replaced(".data" if call.name == "values" else "")
     )
-    return [] if later is None else [removal, *later]
+    return [] if later is None else causing(changes.streamed, [removal, *later])
 
 
 def _removed(script: Script, statement: Site) -> Edit:
@@ -156,6 +157,7 @@ def computed_first(work: Work, reduction: Step, between: Iterable[Step]) -> tupl
     size = (named or reduction).nbytes * (1 if named else reduction.stands_for)
     method = ".compute()" if size <= _SMALL_ENOUGH_TO_FETCH or not work.capacity.clustered else ".persist()"
     edits = [edit for site in sites for edit in site.followed_by(method)]
+    edits = causing(changes.finished_first(work, named or reduction), edits)
     return sites[0] if sites else None, edits if size < 0.8 * work.room else []
 
 
@@ -179,7 +181,7 @@ def anomaly_by_block(work: Work, reduction: Step, between: Iterable[Step]) -> li
                     function = f"lambda part, other: part.groupby({group}) {_OPERATORS[type(op)]} other"
                     template = f"{text}.assign_coords({key.partition('.')[2]}={text}[{group}])"
                     return [
-                        *first,
+                        *(edit._replace(change=None) for edit in first),  # it builds quite another graph
                         site.replaced(f"{text}.map_blocks({function}, [{other}], template={template})"),
                     ]
     return []
@@ -246,10 +248,10 @@ def in_the_kernel(work: Work, size: int) -> list[Edit]:
     ):
         return []
     if call.name == "values" and call.owner:
-        return call.owner.followed_by('.compute(scheduler="threads")')
+        return causing(changes.without_cluster, call.owner.followed_by('.compute(scheduler="threads")'))
     by_client = call.owner and call.owner.text == work.computation.client
     return (
-        call.with_keyword("scheduler", '"threads"')
+        causing(changes.without_cluster, call.with_keyword("scheduler", '"threads"'))
         if call.name in ("compute", "load") and not by_client
         else []
     )

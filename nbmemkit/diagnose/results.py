@@ -161,8 +161,8 @@ def went_to_disk(work: Work) -> str:
     )
 
 
-def inputs_held(work: Work) -> Iterator[Problem]:
-    """One step needs both the data and a reduction of it, as in `x - x.mean()`."""
+def inputs_held(work: Work, *, is_trouble: bool = False) -> Iterator[Problem]:
+    """One step needs both the data and a reduction of it, as in `x - x.mean()`. A forecast may say it `is_trouble`."""
     incident = work.incident
     joins = [
         step for step in work.steps if len(step.inputs) > 1 and step.name not in ("concatenate", "stack")
@@ -181,7 +181,7 @@ def inputs_held(work: Work) -> Iterator[Problem]:
         measured = incident.rise if incident.in_kernel else incident.held
         if held < 4 * data.chunk_bytes or measured < work.room / 3 or data.nbytes < measured / 6:
             return
-    elif grouped or held < work.room:
+    elif held < work.room / 3 if is_trouble else grouped or held < work.room:
         return
     script, firsts = script_of(work), [computed_first(work, step, between) for _, step, between in found]
     sites, edits = [site for site, _ in firsts if site], [edit for _, more in firsts for edit in more]

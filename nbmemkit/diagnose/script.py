@@ -4,7 +4,7 @@ import ast
 import dataclasses
 import functools
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,13 +17,22 @@ _NESTED = (ast.stmt, ast.ExceptHandler, ast.match_case)
 
 
 class Edit(NamedTuple):
-    """Puts `text` in place of the bytes from `start` to `end` of a passage. `needs` is an import."""
+    """Puts `text` in place of the bytes from `start` to `end` of a passage. `needs` is an import.
+
+    `change` gives the work as it is afterwards, where that is known.
+    """
 
     place: int
     start: int
     end: int
     text: str
     needs: str = ""
+    change: Callable[[Work], Work] | None = None
+
+
+def causing(change: Callable[[Work], Work], edits: list[Edit]) -> list[Edit]:
+    """For edits that bring about one change together."""
+    return [edits[0]._replace(change=change), *edits[1:]] if edits else []
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import xarray as xr
 
 from ..model.chunks import itemsize
 from ..model.computation import Computation, Step
+from .dask_internals import is_expression
 from .naming import name_steps
 from .steps import read_steps
 from .xarray_internals import is_loaded
@@ -34,10 +35,13 @@ def variables_of(data: Any) -> dict[Any, xr.Variable]:
     return {None: data if isinstance(data, xr.Variable) else xr.Variable(range(data.ndim), data)}
 
 
-def read_array(data: Any, name: str, names: Mapping[str, object]) -> Computation:
-    """Of anything that `can_judge` accepts. `names` are the user's variables."""
-    variables = list(variables_of(data).values())
-    arrays = [variable.data for variable in variables if variable.chunks is not None]
+def dask_arrays_of(data: Any) -> list[Any]:
+    return [variable.data for variable in variables_of(data).values() if variable.chunks is not None]
+
+
+def read_array(data: Any, name: str, names: Mapping[str, object]) -> tuple[Computation, list[str]]:
+    """Of anything that `can_judge` accepts, with the name of each step's layer. `names` are the user's variables."""
+    variables, arrays = list(variables_of(data).values()), dask_arrays_of(data)
     eager = [variable for variable in variables if variable.chunks is None]
     steps, unjudged = read_steps(arrays)
     labelled = not isinstance(data, da.Array | np.ndarray)
@@ -53,7 +57,8 @@ def read_array(data: Any, name: str, names: Mapping[str, object]) -> Computation
         largest_unchunked=_whole_read(max(eager, key=lambda variable: variable.nbytes))
         if eager and labelled
         else None,
-    )
+        is_opaque=any(map(is_expression, arrays)),
+    ), list(steps)
 
 
 def bytes_of(arrays: list[Any]) -> int | None:

@@ -1,10 +1,14 @@
-"""What Dask does not promise about the layers of a graph. No task is built or run."""
+"""What Dask does not promise about the layers of a graph. No task is run."""
 
 from collections.abc import Iterable
 from typing import Any
 
+from dask._task_spec import Alias, DataNode, Task, TaskRef, convert_legacy_graph
 from dask.blockwise import Blockwise
-from dask.highlevelgraph import MaterializedLayer
+from dask.core import flatten
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+from dask.order import order
+from dask.utils import ensure_dict
 
 
 def is_expression(array: Any) -> bool:
@@ -28,7 +32,7 @@ def sizes_of(layer: Any) -> tuple[Any, Any, Any]:
 def first_value(layer: Any) -> Any:
     """What the first key of a layer stands for, if the layer holds its tasks or data as they are."""
     first = next(iter(layer.values()), None) if isinstance(layer, MaterializedLayer) else None
-    return first.value if first is not None and type(first).__name__ == "DataNode" else first
+    return first.value if first is not None and is_data(first) else first
 
 
 def source_of(layer: Any) -> Any:
@@ -36,6 +40,47 @@ def source_of(layer: Any) -> Any:
     if isinstance(layer, Blockwise):
         return next((argument for argument, index in layer.indices if index is None), None)
     return first_value(layer)
+
+
+def task_of(layer: Any) -> Any:
+    """One of a layer's tasks, or the pattern of them all."""
+    return layer.task if isinstance(layer, Blockwise) else first_value(layer)
+
+
+def task_count(layer: Any) -> int | None:
+    """None where counting would build the tasks."""
+    return len(layer) if isinstance(layer, Blockwise | MaterializedLayer) else None
+
+
+def is_fusable(layer: Any) -> bool:
+    return isinstance(layer, Blockwise)
+
+
+def optimised_tasks(collections: list[Any], keys: list[Any] | None = None) -> dict[Any, Any]:
+    """The tasks as they would run, by their keys. With `keys`, only those that lead to these."""
+    graph = HighLevelGraph.merge(*(one.__dask_graph__() for one in collections))
+    wanted = keys or list(flatten([one.__dask_keys__() for one in collections]))
+    return dict(convert_legacy_graph(ensure_dict(collections[0].__dask_optimize__(graph, wanted))))
+
+
+def priorities_of(tasks: dict[Any, Any]) -> dict[Any, int]:
+    """Dask orders a graph with the task that puts the result together, which changes the order of the others."""
+    needs = {
+        key: {other for other in task.dependencies if other in tasks and other != key}
+        for key, task in tasks.items()
+    }
+    last = tasks.keys() - set().union(*needs.values())
+    whole = Task("finalize", list, *map(TaskRef, last))
+    return order({**tasks, whole.key: whole}, dependencies={**needs, whole.key: last})
+
+
+def alias_target(task: Any) -> Any:
+    """None unless the task only gives another's result a second name."""
+    return task.target if isinstance(task, Alias) else None
+
+
+def is_data(task: Any) -> bool:
+    return isinstance(task, DataNode)
 
 
 def arguments_of(layer: Any) -> Iterable[Any]:

@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from dask import base, config
+from dask._expr import Expr
 from dask.utils import key_split
 
 _HIDING = {
@@ -92,6 +93,20 @@ def empty_table(expression: Any) -> Any:
 
 def inputs_of(expression: Any) -> list[Any]:
     return [] if kinds_of(expression) & {"IO"} else list(expression.dependencies())
+
+
+def arguments_of(expression: Any) -> list[Any]:
+    """All its operands but the tables."""
+    return [one for one in expression.operands if not isinstance(one, Expr)]
+
+
+def only_partitions(expression: Any, chosen: list[tuple[Any, list[int]]]) -> Any:
+    """A table like it, for which each of these sources has only the partitions with those numbers."""
+    from dask.dataframe.dask_expr import new_collection
+
+    for source, numbers in chosen:
+        expression = expression.substitute(source, new_collection(source).partitions[numbers].expr)
+    return new_collection(expression)
 
 
 def operand(expression: Any, name: str) -> Any:

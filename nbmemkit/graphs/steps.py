@@ -10,8 +10,9 @@ import numpy as np
 from dask.utils import key_split
 
 from ..model.chunks import itemsize
-from ..model.computation import Step, link
-from .dask_internals import arguments_of, first_value, is_expression, parts_of, sizes_of
+from ..model.computation import P2P, Step, link
+from ..probes.functions import users_functions
+from .dask_internals import arguments_of, first_value, is_expression, parts_of, sizes_of, task_of
 from .xarray_internals import is_loaded, origin_of
 
 _WORTH_TELLING = 2**16
@@ -23,7 +24,7 @@ def sized_step(name: str, shape: Any, chunk: Any, dtype: Any) -> Step | None:
         return None
     is_read = name.startswith(("open_dataset", "from-zarr"))
     return Step(
-        key_split(name),
+        P2P if name.startswith(P2P) else key_split(name),
         tuple(map(int, shape)),
         tuple(map(int, chunk)),
         itemsize(np.dtype(dtype)),
@@ -50,6 +51,8 @@ def read_steps(collections: list[Any], most: int | None = None) -> tuple[dict[st
             step = Step(key_split(name), (), (), 0, embedded=size)
         if step:
             steps[name], step.stands_for = step, weight
+            if most is None and not step.is_read:
+                step.function = users_functions(task_of(layer))
     for step in _worth_asking(list(files)):
         step.dims, step.stored, step.file = origin_of(files[step], len(step.shape), may_open=most is None)
     places = {name: place for place, name in enumerate(steps)}

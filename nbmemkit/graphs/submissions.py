@@ -47,11 +47,9 @@ def read_collections(
 def _parts(collection: Any) -> list[Any]:
     package = type(collection).__module__
     if package.startswith("xarray."):
-        from .arrays import variables_of  # it imports xarray
+        from .arrays import dask_arrays_of  # it imports xarray
 
-        return [
-            variable.data for variable in variables_of(collection).values() if variable.chunks is not None
-        ]
+        return dask_arrays_of(collection)
     return [collection] if package.startswith(("dask.array", "dask.delayed", "dask_array")) else []
 
 

@@ -14,6 +14,7 @@ _Item = TypeVar("_Item")
 TEXT = 32  # bytes for a value of unknown length
 _OFFSET, _PYTHON_OBJECT = 8, 57  # bytes beside a string's characters, in Arrow and in Python
 _MOST_SIZES, _MOST_GROUPS, _MOST_COLUMNS = 500, 8, 40
+_SMALL_DICTIONARY = 2**15  # writers give up on one at about a MiB
 _PACKED, _UNPACKED = 2**19, 2**26  # the most that is looked at of a CSV file, to count its lines
 
 
@@ -21,6 +22,7 @@ class KeyStatistics(NamedTuple):
     repeats: float  # the fewest rows for each value that the range of whole numbers allows
     missing: float  # share
     values: float  # in that range
+    distinct: float = 1  # the largest share of the rows that can have values of their own
 
 
 class Contents(NamedTuple):
@@ -70,6 +72,7 @@ class _Footers:
     def __init__(self, files: Any, dtypes: dict[str, Any]) -> None:
         self._files, self._dtypes = files, dtypes
         self._footers: dict[str, Any] = {}
+        self._distinct: dict[str, float] = {}
         self._ranges: dict[str, list[tuple[int, int, Any, Any]]] = {}  # rows, missing, lowest, highest
 
     def read(self, parts: list[FilePart]) -> tuple[int, Piece]:
@@ -108,6 +111,7 @@ class _Footers:
                 ends = (known.min_raw, known.max_raw) if known and known.has_min_max else ()
                 missing = known.null_count if known and known.has_null_count else 0
                 sizes[name] += _decoded_size(chunk, ends, missing, self._dtypes[name], group.num_rows)
+                self._distinct[name] = max(self._distinct.get(name, 0), _distinct_share(chunk))
                 if ends and name == path:
                     self._ranges.setdefault(name, []).append((group.num_rows, missing, *ends))
         return sizes
@@ -118,9 +122,18 @@ class _Footers:
             rows, missing, lowest, highest = zip(*set(groups), strict=True)
             values = max(highest) - min(lowest) + 1 if type(lowest[0]) is int else math.inf
             found[name] = KeyStatistics(
-                max((sum(rows) - sum(missing)) / values, 1), sum(missing) / sum(rows), values
+                max((sum(rows) - sum(missing)) / values, 1),
+                sum(missing) / sum(rows),
+                values,
+                self._distinct[name],
             )
         return found
+
+
+def _distinct_share(chunk: Any) -> float:
+    """A small dictionary at the start of a column has all its values, in at least a byte each."""
+    size = chunk.data_page_offset - chunk.dictionary_page_offset if chunk.has_dictionary_page else math.inf
+    return min(size / max(chunk.num_values, 1), 1) if size < _SMALL_DICTIONARY else 1
 
 
 def _decoded_size(chunk: Any, ends: tuple[Any, ...], missing: int, dtype: Any, rows: int) -> int:

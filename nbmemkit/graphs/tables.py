@@ -9,6 +9,7 @@ from typing import Any
 from ..model.computation import Computation
 from ..model.tables import Join, Operation, Skew, TableStep
 from ..probes.columns import widths_of
+from ..probes.functions import users_functions
 from ..probes.keys import join_of, repeats_of, skew_of
 from . import dataframe_internals as internals
 from .dataframe_internals import as_list, empty_table, inputs_of, kinds_of, name_of, operand
@@ -16,6 +17,7 @@ from .table_files import TEXT, Contents, KeyStatistics, csv_contents, is_local, 
 
 _MOST_STEPS, _MOST_TO_SIMPLIFY, _MOST_RESULTS = 300, 60, 6
 _FOOTER_ENTRY = 1000  # bytes that Arrow needs to describe one column of one file
+_UNSEEN_VALUES = 30  # times the range of a key in the footers that were read, which may be few of them
 _SHUFFLES = {"ShuffleBase", "BaseSetIndexSortValues", "GroupByApply"}
 _KEEP_THEIR_ROWS = {
     "Elemwise",
@@ -43,7 +45,14 @@ class _Size:
 
 
 def read_tables(tables: Sequence[Any], name: str, verb: Any) -> Computation:
-    """A check may take longer than a submission, so it reads more footers, and looks at keys that are in memory."""
+    return read_with_expressions(tables, name, verb)[0]
+
+
+def read_with_expressions(tables: Sequence[Any], name: str, verb: Any) -> tuple[Computation, list[Any]]:
+    """With Dask's own expression for each step.
+
+    A check may take longer than a submission, so it reads more footers, and looks at keys that are in memory.
+    """
     reader = _Reader(thorough=verb == "check")
     for table in tables[:_MOST_RESULTS]:
         reader.read(table.expr)
@@ -55,10 +64,11 @@ def read_tables(tables: Sequence[Any], name: str, verb: Any) -> Computation:
         unjudged=tuple(dict.fromkeys(reader.unjudged)),
         verb="write" if reader.writes and verb == "compute" else verb,
         tables=reader.steps,
-    )
+        is_opaque=reader.is_opaque,
+    ), reader.expressions
 
 
-def _in_order(result: Any) -> list[Any]:
+def in_order(result: Any) -> list[Any]:
     """Each step after its inputs. Empty if there are too many."""
     order, seen, pending = [], set[str](), [(result, False)]
     while pending and len(seen) <= _MOST_STEPS:
@@ -81,23 +91,28 @@ class _Reader:
         self._thorough, self._knows_columns = thorough, True
         self._sizes: dict[str, _Size] = {}
         self.steps: list[TableStep] = []
+        self.expressions: list[Any] = []
+        self._function = ""
         self.unjudged: list[str] = []
-        self.writes = False
+        self.writes = self.is_opaque = False
 
     def read(self, result: Any) -> None:
         try:
-            order = _in_order(result)
+            order = in_order(result)
             is_short = 0 < len(order) <= _MOST_TO_SIMPLIFY * (2 if self._thorough else 1)
             if (simple := internals.simplified(result) if is_short else None) is not None:
-                order = _in_order(simple)
+                order = in_order(simple)
             elif order:
                 self._knows_columns = False
                 self.unjudged.append("which columns Dask leaves unread")
         except Exception as error:
             self.unjudged.append(f"the table, whose steps could not be read ({type(error).__name__})")
-            return
+            order = []
+        else:
+            if not order:
+                self.unjudged.append(f"the table, which has over {_MOST_STEPS} steps")
         if not order:
-            self.unjudged.append(f"the table, which has over {_MOST_STEPS} steps")
+            self.is_opaque = True
             return
         for step in order:
             if name_of(step) not in self._sizes:
@@ -108,18 +123,21 @@ class _Reader:
     def _size_or_unknown(self, step: Any) -> _Size:
         inputs = [self._sizes[name_of(other)] for other in inputs_of(step)]
         try:
+            if self._thorough:
+                self._function = users_functions(internals.arguments_of(step)) or self._function
             return self._size_after(step, inputs) if inputs else self._source(step)
         except Exception as error:  # a file that is damaged or out of reach is for the work itself to report
             self.unjudged.append(
                 f"`{internals.task_of(step)}`, which could not be read ({type(error).__name__})"
             )
+            self.is_opaque = True
             return _Size(max((size.partitions for size in inputs), default=1))
 
     def _note(self, operation: Operation, step: Any, size: _Size, **more: Any) -> _Size:
         task = internals.task_of(step)
-        self.steps.append(
-            TableStep(operation, task, size.partitions, size.nbytes, size.at_most, size.rows, **more)
-        )
+        sizes = size.partitions, size.nbytes, size.at_most, size.rows
+        self.steps.append(TableStep(operation, task, *sizes, function=self._function, **more))
+        self.expressions.append(step)
         return size
 
     def _source(self, step: Any) -> _Size:
@@ -174,6 +192,8 @@ class _Reader:
             same = dataclasses.replace(same, frame=first.frame, statistics=first.statistics)
         if "ToParquet" in kinds:
             self.writes = True
+            if self._thorough:
+                self._note("written", inputs_of(step)[0], first)
             if operand(step, "write_metadata_file"):
                 self._note(
                     "metadata", step, _Size(1, first.partitions, dict.fromkeys(first.widths, _FOOTER_ENTRY))
@@ -215,7 +235,8 @@ class _Reader:
         partitions = internals.split_out_of(step, len(keys), source.partitions)
         self.unjudged.append(f"how many values of {_listed(keys)} there are")
         rows = None if "PivotTable" in kinds_of(step) else source.rows
-        size = _Size(partitions, rows, unknown.widths, at_most=True)
+        widths = {key: source.widths.get(key, TEXT) for key in keys} | unknown.widths
+        size = _Size(partitions, rows and _most_groups(rows, keys, source), widths, at_most=True)
         return self._note("aggregation", step, size, keys=keys, gathers=source.partitions)
 
     def _shuffle(self, step: Any, result: _Size, source: _Size) -> _Size:
@@ -252,6 +273,14 @@ class _Reader:
             skew = self._skew(longer, keys) if keys else None
             self._note("shuffle", step, longer, keys=names, gathers=longer.partitions, skew=skew)
         return self._note("merge", step, size, keys=tuple(map(str, on[0] + on[1])), join=join)
+
+
+def _most_groups(rows: int, keys: Sequence[str], source: _Size) -> int:
+    known = [source.statistics[key] for key in keys if key in source.statistics]
+    if len(known) < len(keys) or not known:
+        return rows
+    share = known[0].distinct if len(known) == 1 else 1
+    return math.ceil(min(rows * share, _UNSEEN_VALUES * math.prod(one.values for one in known)))
 
 
 def _join(names: tuple[str, ...], sides: list[tuple[_Size, list[Any]]], row_bytes: float) -> Join | None:

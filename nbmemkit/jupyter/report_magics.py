@@ -19,8 +19,11 @@ from .parsing import Parser, usage_errors, variable
 
 CHECK = Parser(
     "%memcheck",
-    "Judge a client, a dask array, a table or an xarray object before anything runs.",
-    "%%memcheck EXPRESSION",
+    "Judge a client, an array, a table or delayed calls before anything runs, and say whether the work fits.",
+    "%%memcheck [--trial] EXPRESSION",
+)
+CHECK.add_argument(
+    "--trial", action="store_true", help="run a few real tasks in a separate process, to measure them"
 )
 WHY = Parser("%memwhy", "Say what holds memory now, in the kernel and on the workers.", "%%memwhy")
 FREE = Parser(
@@ -47,13 +50,15 @@ class ReportMagics(Magics):
     def memcheck(self, line: str, local_ns: dict[str, Any] | None = None) -> None:
         __tracebackhide__ = True
         with usage_errors("%memcheck", line):
-            if not (expression := CHECK.parse_leading(line)[1]):
+            given, expression = CHECK.parse_leading(line)
+            if not expression:
                 raise InputError(
                     "Say what to check, as in `%memcheck client` or `%memcheck ds.mean('time')`."
                 )
         subject = eval(expression, self.shell.user_global_ns, local_ns)
         with usage_errors("%memcheck", line):
-            display(check_named(subject, ast.unparse(ast.parse(expression, mode="eval")), self.shell.user_ns))
+            name = ast.unparse(ast.parse(expression, mode="eval"))
+            display(check_named(subject, name, self.shell.user_ns, trial=given.trial))
 
     memcheck.__doc__ = CHECK.format_help()
 

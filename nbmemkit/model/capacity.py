@@ -1,6 +1,6 @@
 """How much memory there is to work with, and how much to leave spare."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .units import MiB, count, format_size
@@ -27,6 +27,13 @@ class Capacity:
     workers: int = 1
     clustered: bool = False
     assumed: bool = False  # there is a cluster, but no worker to ask
+    resting: int = field(
+        default=0, compare=False
+    )  # what a worker takes already, beside results; 0 if unknown
+    holding: int = field(default=0, compare=False)  # the results that it has already
+    is_local: bool = field(
+        default=False, compare=False
+    )  # the scheduler and the workers share the kernel's limit
 
     @property
     def usable(self) -> int:

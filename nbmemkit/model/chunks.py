@@ -13,6 +13,11 @@ LARGEST_CHUNK = 128 * MiB
 _SMALLEST_WORTHWHILE = MiB
 _CHUNKS_PER_THREAD = 4
 _OBJECT_SIZE = 64  # a short string or a cftime date, with its pointer
+COPY_OVERHEAD = 16 * MiB  # codecs' own state, thread stacks, and Dask's bookkeeping
+WRITE_BATCH = 4 * MiB  # small target chunks are handed to Zarr this much at a time
+_SOURCE_COPIES = 4  # as stored, decompressed, decoded, and cut into pieces
+_TARGET_COPIES = 4  # padded, compared with the fill value, made contiguous, and compressed
+_OPEN_FILE, _MOST_OPEN_FILES = MiB, 128  # HDF5's bookkeeping, and xarray's cache of open files
 
 Lengths = Mapping[str, int]
 
@@ -135,3 +140,16 @@ def amplification(shape: Sequence[int], chunk: Sequence[int], stored: Sequence[i
             ours, theirs, shared = (math.ceil(size / step) for step in (length, unit, math.lcm(length, unit)))
             factor *= (ours + theirs - shared) / theirs
     return factor
+
+
+def smallest_copy_budget(source_chunk: int, target_chunk: int) -> int:
+    """The memory of the hungrier of the first task and the last, when `rechunk` copies an array."""
+    return COPY_OVERHEAD + max(_SOURCE_COPIES * source_chunk, target_chunk + writing_cost(target_chunk))
+
+
+def writing_cost(target_chunk: int) -> int:
+    return _TARGET_COPIES * max(target_chunk, WRITE_BATCH)
+
+
+def open_files_cost(files: int) -> int:
+    return _OPEN_FILE * min(files, _MOST_OPEN_FILES)

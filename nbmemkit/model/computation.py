@@ -9,7 +9,9 @@ from .capacity import COPIES, Capacity
 from .code import Code
 from .events import Shuffled, TasksRan
 from .tables import TableStep
+from .tasks import Tasks
 
+P2P = "rechunk-p2p"  # a rechunk in which the workers send pieces straight to one another
 _VIEWS = ("broadcast_to", "sliding_window_view")
 _COPYING_REDUCTIONS = ("nan", "moment_chunk")
 
@@ -32,6 +34,7 @@ class Step:
     variable: str = ""  # the user's name for it, or for the nearest array that is made from it
     is_variable: bool = False
     file: str = ""
+    function: str = ""  # the user's own, if its tasks call one; only a check looks
 
     def __post_init__(self) -> None:
         self.inputs: list[Step] = []
@@ -67,12 +70,20 @@ class Step:
         )
 
     @property
+    def is_view(self) -> bool:
+        return self.name.startswith(_VIEWS) or self._is_filler
+
+    @property
+    def starts_reduction(self) -> bool:
+        """Such a step is annotated with its input's size, which only some of them copy."""
+        return bool(self.users) and all(user.name.endswith(("partial", "aggregate")) for user in self.users)
+
+    @property
     def is_made(self) -> bool:
         """Whether chunks of this size really come to exist."""
-        if self.name.startswith(_VIEWS) or self._is_filler:
+        if self.is_view:
             return not self.users
-        if self.users and all(user.name.endswith(("partial", "aggregate")) for user in self.users):
-            # A reduction's first step is annotated with its input's size, which only some of them copy.
+        if self.starts_reduction:
             return self.name.startswith(_COPYING_REDUCTIONS)
         if self.name == "concatenate":  # the same chunks under other names
             return not self.users
@@ -122,9 +133,15 @@ class Computation:
     large_arrays: tuple[str, ...] = ()  # the user's names for large NumPy arrays and tables
     largest_unchunked: Step | None = None
     tables: list[TableStep] = field(default_factory=list)
+    is_opaque: bool = False  # its steps could not be seen
+    has_calls: bool = False  # of `delayed`, whose results have no known size
 
     def __post_init__(self) -> None:
         link(self.steps)
+
+    @property
+    def largest_chunk(self) -> int:
+        return max((step.chunk_bytes for step in self.steps if step.is_made), default=0)
 
     @property
     def embedded(self) -> int:
@@ -171,6 +188,8 @@ class Work:
     code: Code | None = None
     line: int | None = None  # of the cell's statement that was running
     incident: Incident | None = None
+    tasks: Tasks = field(default_factory=Tasks)
+    own_size: int = 0  # the kernel's, before the work
 
     @property
     def steps(self) -> list[Step]:

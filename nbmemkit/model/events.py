@@ -189,6 +189,11 @@ class TasksRan(TypedEvent, kind="tasks"):
     hidden: int = 0  # bytes of results beyond what they told Dask, in all
     result_type: str = ""  # of those
 
+    @property
+    def added(self) -> int:
+        """By one call, as far as that can be told."""
+        return max(self.alone, self.shared // max(self.together, 1))
+
     def plus(self, other: "TasksRan") -> "TasksRan":
         most = {
             name: max(getattr(self, name), getattr(other, name)) for name in ("alone", "inputs", "result")

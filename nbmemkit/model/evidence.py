@@ -6,6 +6,7 @@ from .account import Account
 from .chunk_plan import ChunkPlan
 from .cluster_plan import ClusterPlan
 from .computation import Work
+from .forecast import Estimate
 from .repetitions import Repetitions
 from .scene import Scene
 from .survey import Survey
@@ -18,6 +19,7 @@ class Evidence:
     timeline: Timeline | None = None
     scene: Scene | None = None
     work: Work | None = None
+    estimate: Estimate | None = None  # the work's forecast, in a check
     account: Account | None = None
     repetitions: Repetitions | None = None
     chunk_plan: ChunkPlan | None = None

@@ -47,7 +47,7 @@ class Piece:
 
 Operation = Literal[
     "read_parquet", "read_csv", "from_pandas", "persisted", "other source",
-    "aggregation", "repartition", "shuffle", "merge", "metadata", "to_dataframe", "result",
+    "aggregation", "repartition", "shuffle", "merge", "metadata", "to_dataframe", "result", "written",
 ]  # fmt: skip
 
 
@@ -66,6 +66,9 @@ class TableStep:
     piece: Piece | None = None
     join: Join | None = None
     skew: Skew | None = None
+    function: str = ""  # the user's own, if the steps up to it call one; only a check looks
+    working: int | None = None  # what the steps up to it added for one partition, in a trial
+    is_cut_short: bool = False  # that trial was
 
     @property
     def known_bytes(self) -> int:

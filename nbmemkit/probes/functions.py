@@ -5,6 +5,7 @@ import gc
 import itertools
 import sys
 import types
+from collections.abc import Iterator
 
 from .objects import name_of, package_of_type
 from .origins import SENT_BY_VALUE, is_users_file
@@ -16,16 +17,23 @@ _HOLDERS = (types.CellType, types.MethodType, functools.partial)
 
 def users_functions(task: object) -> str:
     """Such as "smooth", or "load + smooth"; empty if it has none. Nothing is called."""
-    pending, seen, names = [task], set[int](), dict[str, None]()
+    names = dict.fromkeys(filter(None, map(users_name, functions_in(task))))
+    return " + ".join(list(names)[:_MOST_NAMES])
+
+
+def functions_in(task: object) -> Iterator[object]:
+    """The user's functions and classes, and the libraries' functions on the way to them."""
+    pending, seen = [task], set[int]()
     while pending and len(seen) < _MOST_OBJECTS:
         item = pending.pop()
         if id(item) in seen:
             continue
         seen.add(id(item))
         kind = type(item)
-        if name := _users_name(item):
-            names[name] = None
+        if users_name(item):
+            yield item
         elif type(item) is types.FunctionType:
+            yield item
             pending += [*(item.__closure__ or ()), item.__defaults__]
         elif type(item) is dict:
             pending += itertools.islice(item.values(), _WIDEST)
@@ -33,10 +41,9 @@ def users_functions(task: object) -> str:
             pending += item[:_WIDEST]
         elif kind in _HOLDERS or package_of_type(kind) in _WRAPPERS:
             pending += gc.get_referents(item)
-    return " + ".join(list(names)[:_MOST_NAMES])
 
 
-def _users_name(item: object) -> str:
+def users_name(item: object) -> str:
     if type(item) is not types.FunctionType:
         return name_of(item) if type(item) is type and vars(item).get("__module__") == "__main__" else ""
     file = item.__code__.co_filename

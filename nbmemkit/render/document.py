@@ -14,7 +14,11 @@ from ..model.units import format_size
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _SEVERITY_COLOURS = {"info": "#2b8cd6", "warning": "#e69f00", "error": "#d5452b"}
-_PART_COLOURS = {
+BASELINE, HELD, WORKING = "Python and libraries", "results that wait", "running tasks"
+_PART_COLOURS: dict[str, str] = {
+    BASELINE: "#009e73",
+    HELD: "#2b83cb",
+    WORKING: "#e69f00",
     Part.VARIABLES: "#2b83cb",
     Part.RESULTS: "#2b83cb",
     Part.HISTORY: "#e69f00",
@@ -26,6 +30,7 @@ _PART_COLOURS = {
     Part.NATIVE: "#8c6d46",
     Part.LIBRARIES: "#009e73",
 }
+_LIMIT = "3px solid #d5452b"
 _CELL = "padding:2px 18px 2px 0;text-align:left;vertical-align:top;border:none"
 _CODE = "margin:4px 0;padding:6px 10px;white-space:pre-wrap;background-color:rgba(128,128,128,0.12)"
 
@@ -114,18 +119,37 @@ class Table(Block):
 
 @dataclass(frozen=True)
 class Bar(Block):
-    """A whole and its parts, in bytes. The unexplained part is grey."""
+    """A whole and its parts, in bytes, perhaps against a `limit`. The unexplained part is grey."""
 
     title: str
-    parts: Mapping[Part, int]
+    parts: Mapping[Any, int]
+    limit: int = 0
 
-    def _rows(self) -> list[tuple[Part, int, float]]:
-        total = max(sum(self.parts.values()), 1)
-        return [(label, size, size / total) for label, size in self.parts.items() if size >= total / 1000]
+    @property
+    def _scale(self) -> int:
+        return max(sum(self.parts.values()), self.limit, 1)
+
+    @property
+    def _heading(self) -> str:
+        of = f" of {format_size(self.limit)}" if self.limit else ""
+        return f"{self.title}: {format_size(sum(self.parts.values()))}{of}"
+
+    def _rows(self) -> list[tuple[str, int, float]]:
+        total = sum(self.parts.values())
+        return [
+            (label, size, size / self._scale)
+            for label, size in self.parts.items()
+            if size >= max(total / 1000, 1)
+        ]
 
     def text(self) -> str:
         rows = [(label, format_size(size), "█" * round(30 * share)) for label, size, share in self._rows()]
-        return f"{self.title}: {format_size(sum(self.parts.values()))}\n{Table((), rows).text()}"
+        rows += (
+            [("limit", format_size(self.limit), "░" * round(30 * self.limit / self._scale))]
+            if self.limit
+            else []
+        )
+        return f"{self._heading}\n{Table((), rows).text()}"
 
     def html(self) -> str:
         bar = key = ""
@@ -135,7 +159,12 @@ class Bar(Block):
             bar += f'<span title="{escape(label)}" style="{paint};height:20px;{width}"></span>'
             entry = f'<span style="{paint};height:10px;width:10px"></span> {escape(label)} <b>{format_size(size)}</b>'
             key += f'<span style="display:inline-block;margin-right:16px">{entry}</span>'
-        heading = Line(f"{self.title}: {format_size(sum(self.parts.values()))}", strong=True).html()
+        if self.limit:
+            frame = f"width:{99 * self.limit / self._scale:.2f}%;height:26px;margin-bottom:-23px;position:relative"
+            bar = f'<div style="{frame};border-right:{_LIMIT};background:rgba(128,128,128,0.15)"></div>{bar}'
+            mark = f'<span style="border-left:{_LIMIT};padding-left:5px">limit</span>'
+            key += f'<span style="display:inline-block">{mark} <b>{format_size(self.limit)}</b></span>'
+        heading = Line(self._heading, strong=not self.limit).html()
         return (
             f'{heading}<div style="white-space:nowrap">{bar}</div><div style="margin-bottom:8px">{key}</div>'
         )

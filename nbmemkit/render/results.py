@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..diagnose.findings import diagnose, findings_so_far
+from ..diagnose.outlook import outlook_so_far
+from ..diagnose.requests import would_have_been_enough
 from ..diagnose.trends import growing_programs, is_long, outlook, rate_text, trend_of, used_beyond
 from ..model.evidence import Evidence
 from ..model.findings import Finding
@@ -28,6 +30,7 @@ def describe(timeline: Timeline, findings: Sequence[Finding]) -> list[Block]:
         *([Line(remark, strong=True)] if remark else []),
         Line(summary(timeline)),
         _story(findings),
+        *([Line(enough, quiet=True)] if (enough := would_have_been_enough(timeline, findings)) else []),
         *_trends(timeline),
         *folded_tables(timeline),
     ]
@@ -102,7 +105,9 @@ def surroundings(timeline: Timeline) -> Table:
 
 def live_html(timeline: Timeline) -> str:
     deaths = findings_so_far(timeline)
-    return svg.paint(compose(timeline, deaths, live=True), inline=True) + _story(deaths).html()
+    warning = "" if deaths else outlook_so_far(timeline)
+    below = Line(warning, strong=True) if warning else _story(deaths)
+    return svg.paint(compose(timeline, deaths, live=True), inline=True) + below.html()
 
 
 def to_figure(timeline: Timeline, findings: Sequence[Finding]) -> "Figure":

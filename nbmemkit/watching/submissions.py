@@ -78,7 +78,7 @@ def operand_events(operands: Mapping[str, Any], names: Mapping[str, object]) -> 
         chunks = sum(math.prod(map(len, one.chunks)) for one in variables if one.chunks)
         found = None
         if not chunks and sum(one.nbytes for one in variables) >= _LARGE:
-            found = dataclasses.replace(read_array(value, name, {}), verb="use")
+            found = dataclasses.replace(read_array(value, name, {})[0], verb="use")
         elif chunks >= _MANY_CHUNKS and (found := read_collections([value], "", names, persist=False)):
             found = dataclasses.replace(found, verb="build")
         if found:

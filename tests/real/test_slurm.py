@@ -30,12 +30,14 @@ def test_the_four_lines_and_a_normal_shutdown(tmp_path):
         )
         assert "Read back from 2 workers: 1 thread, 1.07 GiB (of 1.32 GiB, Slurm job)" in started.text
         assert not any(sign in started.text for sign in ("✗", "warning"))
+        small = kernel.run("%%memwatch\nclient.submit(lambda: len(b'1' * 2**26)).result()")
+        assert "`--memory 256MiB` would have been enough" in small.text
         watched = kernel.run("%%memwatch --as rec\nclient.submit(lambda: len(b'1' * 2**28)).result()")
         assert watched.pictures
         assert kernel.value("rec.peak('worker')") > 300 * MiB
         assert len(queued_jobs()) == 2
         kernel.run("def fill():\n    return len(b'1' * 2**29)")
-        kernel.run("%%memwatch --as rec\nclient.submit(fill).result()")
+        assert "enough" not in kernel.run("%%memwatch --as rec\nclient.submit(fill).result()").text
         assert kernel.value("rec.to_dataframe(by='line').text[0]") == "return len(b'1' * 2**29)"
 
 

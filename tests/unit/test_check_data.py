@@ -22,6 +22,7 @@ import nbmemkit as mk
 def _small_machine(monkeypatch):
     monkeypatch.setenv("MEM_LIMIT", "600M")
     monkeypatch.setenv("CPU_LIMIT", "1")
+    monkeypatch.setattr("nbmemkit.api.forecasting.own_rss", lambda: 150 * 2**20)
 
 
 @pytest.fixture(scope="module")

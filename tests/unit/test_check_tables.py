@@ -33,6 +33,7 @@ ROWS = 200_000
 def _small_machine(monkeypatch):
     monkeypatch.setenv("MEM_LIMIT", "600M")
     monkeypatch.setenv("CPU_LIMIT", "1")
+    monkeypatch.setattr("nbmemkit.api.forecasting.own_rss", lambda: 150 * 2**20)
 
 
 def judge(table):
@@ -132,8 +133,8 @@ TOO_LARGE = {
         lambda folder: dd.read_parquet(folder / "groups.parquet", split_row_groups=True).repartition(
             npartitions=1
         ),
-        lambda folder: dd.read_parquet(folder / "groups.parquet", split_row_groups=True).repartition(
-            npartitions=5
+        lambda folder: (
+            dd.read_parquet(folder / "groups.parquet", split_row_groups=True).repartition(npartitions=5).sum()
         ),
     ),
     "one `_metadata` file": (
@@ -199,7 +200,8 @@ def test_everyday_work_is_read_without_computing_or_alarm(work, mixed):
     assert (codes(report), "could not be read" in repr(report)) == ([], False), report
 
 
-def test_what_cannot_be_read_is_not_judged(mixed, tmp_path):
+def test_what_cannot_be_read_is_not_judged(mixed, tmp_path, monkeypatch):
+    monkeypatch.delenv("MEM_LIMIT")  # the watch would hold this process's real size against it
     for number in range(3):
         mixed.head(9).to_parquet(tmp_path / f"{number}.parquet")
     table = dd.read_parquet(tmp_path)

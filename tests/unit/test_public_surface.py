@@ -11,7 +11,7 @@ import nbmemkit as mk
 
 OPENING = "(paths, *, whole=None, select=None, task_memory=None, **xarray_kwargs)"
 FUNCTIONS = {
-    "check": "(obj)",
+    "check": "(obj, trial=False)",
     "compare": "(*recordings, role=None)",
     "find_leak": "(fn, *, repeat=8)",
     "free": "(*, dry_run=False)",
@@ -55,7 +55,8 @@ def test_names_signatures_and_members(tmp_path):
     climate().to_netcdf(tmp_path / "a.nc")
     assert members(mk.plan_chunks(tmp_path / "a.nc")) == "chunk_size chunks findings reasons task_memory"
     assert members(mk.plan_cluster()) == "adapt dask_code env findings job_script kind memory threads workers"
-    assert members(mk.check(None)) == "findings"
+    assert members(mk.check(None)) == "findings forecast"
+    assert members(mk.check(climate().chunk()).forecast) == "fits high low peak"
     assert issubclass(mk.BudgetExceeded, mk.NbmemkitError)
 
 

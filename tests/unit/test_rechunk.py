@@ -14,6 +14,7 @@ from support.datasets import climate
 
 import nbmemkit as mk
 from nbmemkit.arrays.rechunking import stages
+from nbmemkit.model.chunks import COPY_OVERHEAD, smallest_copy_budget
 
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
 
@@ -56,10 +57,10 @@ def test_everything_survives(tmp_path_factory, data):
 @given(st.lists(st.tuples(*[st.integers(1, 3000)] * 3), min_size=1, max_size=3), st.integers(0, 200))
 def test_no_planned_block_outgrows_the_budget(axes, extra):
     shape, source, target = zip(*((max(axis), axis[1], axis[2]) for axis in axes), strict=True)
-    budget = stages.smallest_budget(8 * math.prod(source), 8 * math.prod(target)) + extra * MiB
+    budget = smallest_copy_budget(8 * math.prod(source), 8 * math.prod(target)) + extra * MiB
     grids = stages.plan(stages.regular(shape, source), target, 8, budget, 2**15)
     for grid in grids[1:]:
-        assert 2 * 8 * math.prod(edges[1] for edges in grid) <= budget - stages.OVERHEAD
+        assert 2 * 8 * math.prod(edges[1] for edges in grid) <= budget - COPY_OVERHEAD
     assert all(
         edge % length == 0 for edges, length in zip(grids[-1], target, strict=True) for edge in edges[:-1]
     )

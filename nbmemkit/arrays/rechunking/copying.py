@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from ...graphs.steps import read_steps
+from ...model.chunks import WRITE_BATCH, open_files_cost, smallest_copy_budget
 from ...model.errors import InputError
 from ...model.units import KiB, MiB, format_size, size_argument
 from ...remote.block_copy import BlockCopy
@@ -23,7 +24,6 @@ from . import in_place, running, scratch, stages
 from .template import Template
 
 _LOCAL_READ, _REMOTE_READ = 32 * KiB, 2 * MiB  # what a read's latency is worth
-_OPEN_FILE, _MOST_OPEN_FILES = MiB, 128  # HDF5's bookkeeping, and xarray's cache of open files
 
 
 def destination(target: object, storage_options: Mapping[str, Any] | None, overwrite: bool) -> Destination:
@@ -96,8 +96,8 @@ def _needs(template: Template) -> tuple[int, int, str]:
         source = max(layer.chunk_bytes for layer in layers if layer.is_made)
         target = math.prod(shape) * array.dtype.itemsize
         cause = f"{name} has chunks of {format_size(source)} now and would have {format_size(target)}"
-        needs.append((stages.smallest_budget(source, target), cause))
-    for_files = _OPEN_FILE * min(reads, _MOST_OPEN_FILES)
+        needs.append((smallest_copy_budget(source, target), cause))
+    for_files = open_files_cost(reads)
     return max(needs)[0] + for_files, for_files, max(needs)[1]
 
 
@@ -109,7 +109,7 @@ def _copy(
         array = array.rechunk(tuple(tuple(filter(None, lengths)) for lengths in array.chunks))
         grids = stages.plan(stages.from_chunks(array.chunks), shape, array.dtype.itemsize, budget, cost)
         common = {"target": template.array_in(place.draft.store(), name), "files": temp.files}
-        common |= {"dtype": array.dtype, "batch": stages.WRITE_BATCH}
+        common |= {"dtype": array.dtype, "batch": WRITE_BATCH}
         for index, (before, grid, after) in enumerate(
             zip([None, *grids], grids, [*grids[1:], None], strict=False)
         ):

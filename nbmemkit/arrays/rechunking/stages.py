@@ -8,26 +8,14 @@ import itertools
 import math
 from collections.abc import Sequence
 
+from ...model.chunks import COPY_OVERHEAD, writing_cost
 from ...model.units import MiB
 
 Shape = tuple[int, ...]
 Grid = tuple[tuple[int, ...], ...]  # the edges along each dimension, from 0 to its size
 
-OVERHEAD = 16 * MiB  # codecs' own state, thread stacks, and Dask's bookkeeping
-WRITE_BATCH = 4 * MiB  # small target chunks are handed to Zarr this much at a time
-_SOURCE_COPIES = 4  # as stored, decompressed, decoded, and cut into pieces
-_TARGET_COPIES = 4  # padded, compared with the fill value, made contiguous, and compressed
 _LARGEST_BLOCK = 64 * MiB  # larger ones gain little, and leave threads idle
 _MOST_STAGES = 5
-
-
-def smallest_budget(source_chunk: int, target_chunk: int) -> int:
-    """The memory of the hungrier of the first task and the last, in bytes."""
-    return OVERHEAD + max(_SOURCE_COPIES * source_chunk, target_chunk + _writing(target_chunk))
-
-
-def _writing(target_chunk: int) -> int:
-    return _TARGET_COPIES * max(target_chunk, WRITE_BATCH)
 
 
 def regular(shape: Shape, block: Shape) -> Grid:
@@ -44,8 +32,8 @@ def plan(source: Grid, target: Shape, itemsize: int, budget: int, piece_cost: in
     if all(edge % length == 0 for edges, length in zip(source, target, strict=True) for edge in edges[:-1]):
         return [source]  # no target chunk spans two source chunks
     start = tuple(max(b - a for a, b in itertools.pairwise(edges)) for edges in source)
-    spare = budget - OVERHEAD
-    room = min(spare - _writing(math.prod(target) * itemsize), spare // 2, _LARGEST_BLOCK) // itemsize
+    spare = budget - COPY_OVERHEAD
+    room = min(spare - writing_cost(math.prod(target) * itemsize), spare // 2, _LARGEST_BLOCK) // itemsize
     last = _enlarge(target, start, shape, room)
     chains = (
         [

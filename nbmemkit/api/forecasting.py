@@ -1,0 +1,128 @@
+"""`check` of work that Dask is to do: reads it, perhaps tries it, and reports the forecast."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from ..clusters.capacity import capacity_of
+from ..clusters.clients import current_client
+from ..clusters.inventory import bytes_on_workers
+from ..diagnose.findings import diagnose
+from ..diagnose.forecast.formula import estimate
+from ..graphs.arrays import can_judge, dask_arrays_of, read_array
+from ..graphs.dataframe_internals import is_table
+from ..graphs.delayed import delayed_among, read_delayed
+from ..graphs.tables import read_with_expressions
+from ..graphs.tasks import TaskGraph, count_tasks, first_keys
+from ..model.computation import Computation, Work
+from ..model.evidence import Evidence
+from ..model.tasks import TaskKind, Tasks
+from ..probes.limits import memory_limit
+from ..probes.process import own_rss
+from ..render import accounts, forecast
+from ..render.document import Line
+from ..trials.arrays import try_tasks
+from ..trials.process import TrialProcess
+from ..trials.tables import try_tables
+from ..watching.known_tasks import with_known
+from . import frontend
+from .report import Report
+
+_MOST_TASKS, _MOST_TASKS_TO_TRY = 8000, 40_000  # that are built; it takes about 0.1 ms and 2 kB for each
+
+
+def check_work(obj: Any, name: str, names: Mapping[str, object], *, trial: bool) -> Report:
+    notes: list[str] = []
+    if is_table(obj):
+        work = _table_work(obj, name, notes if trial else None)
+    elif calls := delayed_among(obj):
+        work = _array_work(calls, *read_delayed(calls, name, names), names, notes if trial else None)
+    elif can_judge(obj):
+        work = _array_work(
+            dask_arrays_of(obj), *read_array(obj, name, names), names, notes if trial else None
+        )
+    else:
+        kinds = "dask arrays that have a shape, Dask and pandas tables, `delayed` calls, xarray objects and clients"
+        return Report([Line(f"Cannot judge a {type(obj).__name__}: only {kinds}.")], [])
+    found = estimate(work)
+    body = [*forecast.describe(work, found, notes), *accounts.overview(work)]
+    all_clear = "No problem found." if found.forecast.fits and not work.unjudged else ""
+    return Report(body, diagnose(Evidence(work=work, estimate=found)), all_clear, found.forecast)
+
+
+def _work_of(computation: Computation) -> Work:
+    code = frontend.current().code(None if computation.name == "..." else computation.name)
+    capacity = capacity_of(current_client())
+    return Work(computation, capacity, memory_limit().amount, code and code(), own_size=own_rss())
+
+
+@contextmanager
+def _trial(work: Work, notes: list[str]) -> Iterator[TrialProcess]:
+    with frontend.current().progress() as progress, TrialProcess(work.capacity, progress) as process:
+        yield process
+    notes += dict.fromkeys(process.notes)
+
+
+def _array_work(
+    collections: list[Any],
+    computation: Computation,
+    layers: list[str],
+    names: Mapping[str, object],
+    notes: list[str] | None,
+) -> Work:
+    """With a list for its `notes`, a trial is run."""
+    work, steps = _work_of(computation), dict(zip(layers, computation.steps, strict=True))
+    tasks, graph = Tasks(count=count_tasks(collections, steps)), None
+    if collections and not computation.is_opaque:
+        if tasks.count <= (_MOST_TASKS if notes is None else _MOST_TASKS_TO_TRY):
+            graph = TaskGraph(collections, steps)
+            tasks = graph.digest()
+        elif notes is not None and (keys := first_keys(collections, steps)):
+            graph = TaskGraph(collections, steps, keys)
+        else:
+            own = enumerate(computation.steps)
+            kinds = [
+                TaskKind(step.name, (place,), step.function, step.chunks)
+                for place, step in own
+                if step.function
+            ]
+            tasks = dataclasses.replace(tasks, kinds=kinds)
+    if graph and notes is not None:
+        with _trial(work, notes) as process:
+            tasks = try_tasks(graph, computation.steps, tasks, process)
+    kinds = [with_known(kind, computation, names) for kind in tasks.kinds]
+    if tasks.order and all(kind.measured or kind.steps or not kind.function for kind in kinds):
+        computation = dataclasses.replace(
+            computation, unjudged=() if notes and computation.result is not None else computation.unjudged
+        )
+    return dataclasses.replace(work, computation=computation, tasks=dataclasses.replace(tasks, kinds=kinds))
+
+
+def _table_work(table: Any, name: str, notes: list[str] | None) -> Work:
+    computation, expressions = read_with_expressions([table], name, "check")
+    work, steps, at_rest = _work_of(computation), computation.tables, 0
+    if persisted := sum(step.partitions for step in steps if step.operation == "persisted"):
+        each = bytes_on_workers(table, current_client()) / persisted
+        steps = [
+            dataclasses.replace(step, nbytes=int(each * step.partitions))
+            if each and step.operation == "persisted"
+            else step
+            for step in steps
+        ]
+    if notes is not None and steps:
+        with _trial(work, notes) as process:
+            if computation.embedded > process.room / 4:
+                process.notes.append("The table inside the graph is too large to copy to that process.")
+            else:
+                steps, at_rest = try_tables(steps, expressions, process)
+    is_measured = all(
+        step.working is not None and not step.at_most and (step.skew or step.operation != "shuffle")
+        for step in steps
+    )
+    unjudged = () if is_measured and not computation.is_opaque else computation.unjudged
+    return dataclasses.replace(
+        work,
+        computation=dataclasses.replace(computation, tables=steps, unjudged=unjudged),
+        tasks=Tasks(at_rest=at_rest),
+    )

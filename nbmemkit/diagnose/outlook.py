@@ -1,0 +1,35 @@
+"""Says at once if a running statement has submitted work that surely cannot fit."""
+
+from ..model.events import Submitted
+from ..model.timeline import Timeline
+from .forecast import wording
+from .forecast.formula import estimate
+from .submitted import last_work
+
+_latest: dict[object, str] = {}  # every frame of the live chart asks
+
+
+def outlook_so_far(timeline: Timeline) -> str:
+    """Empty if there is nothing to say."""
+    statement, submitted = timeline.statement_at(timeline.duration), timeline.events(Submitted)
+    if not submitted or (statement and submitted[-1].time < statement.time):
+        return ""
+    key = timeline.header.id, submitted[-1].time, len(timeline.with_role("worker")), len(timeline.tasks)
+    if (outlook := _latest.get(key)) is None:
+        _latest.clear()
+        outlook = _latest[key] = _outlook(timeline)
+    return outlook
+
+
+def _outlook(timeline: Timeline) -> str:
+    work = last_work(timeline)
+    if (
+        not work
+        or not (work.capacity.clustered or work.computation.threads)
+        or not (found := estimate(work)).is_sure_to_fail
+    ):
+        return ""
+    return (
+        f"This will not fit. {wording.shortfall(work, found)} The peak comes from "
+        f"{wording.step_at_the_peak(work, found)}. It keeps running unless you interrupt it."
+    )

@@ -1,0 +1,65 @@
+"""A forecast as blocks: the verdict, the parts against the limit, and the step that sets the peak."""
+
+from collections.abc import Iterator, Sequence
+
+from ..diagnose.forecast import wording
+from ..diagnose.forecast.changes import streamed
+from ..diagnose.forecast.formula import estimate
+from ..model.computation import Work
+from ..model.forecast import Estimate
+from ..model.units import format_size
+from .document import BASELINE, HELD, WORKING, Bar, Block, Line
+
+
+def describe(work: Work, found: Estimate, trial_notes: Sequence[str]) -> Iterator[Block]:
+    capacity, forecast = work.capacity, found.forecast
+    yield Line(_verdict(work, found), strong=True)
+    if forecast.fits is None:
+        yield Line(_why_unknown(work, found, was_tried=bool(trial_notes)))
+    parts = {BASELINE: found.baseline, HELD: found.held, WORKING: found.working}
+    title = f"What {wording.who(work)} needs at its peak" + (
+        ", if nothing is spilled" if found.need > 1.02 * forecast.peak else ""
+    )
+    yield Bar(title, parts, capacity.memory)
+    if found.held + found.working:
+        yield Line(wording.peak_story(work, found))
+    if found.load.is_assembly and not forecast.fits and work.steps:
+        written = estimate(streamed(work)).forecast
+        yield Line(
+            f"Written to a store piece by piece, with `to_zarr`, it needs about {format_size(written.peak)}."
+        )
+    part = ", which is part of that" if capacity.is_local else ""
+    around = (
+        f" The kernel needs about {format_size(found.kernel)} of its {format_size(work.own_limit)}, and the "
+        f"scheduler {format_size(found.scheduler)} more than now{part}."
+    )
+    yield Line(
+        f"The peak should lie between {format_size(forecast.low)} and {format_size(forecast.high)}, on "
+        f"{wording.setting(work)}.{around if capacity.clustered else ''}",
+        quiet=True,
+    )
+    yield from (Line(note, quiet=True) for note in trial_notes)
+
+
+def _verdict(work: Work, found: Estimate) -> str:
+    if found.forecast.fits is None:
+        return "Unknown: it may or may not fit."
+    if not found.forecast.fits:
+        whole = " if it is computed whole" if found.load.is_assembly else ""
+        return f"It does not fit{whole}. {wording.shortfall(work, found)}"
+    if found.spilled:
+        return f"It fits by spilling about {format_size(found.spilled)} to disk, which is slow."
+    peak, limit = format_size(found.forecast.peak), format_size(work.capacity.memory)
+    return f"It fits. {wording.who(work).capitalize()} needs about {peak} of its {limit}."
+
+
+def _why_unknown(work: Work, found: Estimate, *, was_tried: bool) -> str:
+    if found.unknown:
+        reason = f"Nothing has measured what {' and '.join(f'`{name}`' for name in found.unknown[:3])} needs."
+    elif found.load.is_open_ended:
+        reason = "Only the least that its tasks need is known."
+    elif found.forecast.high > 0.9 * work.capacity.memory:
+        reason = f"The limit of {format_size(work.capacity.memory)} lies within the range of the forecast."
+    else:
+        return "Too much of it could not be judged, or the kernel's own limit is near."
+    return reason if was_tried else f"{reason} `%memcheck --trial` runs a few real tasks, and measures them."

@@ -1,0 +1,61 @@
+"""Remembers what earlier watches measured of each kind of task, for later forecasts in this process."""
+
+import dataclasses
+import types
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..model.computation import Computation
+from ..model.events import Submitted, TasksRan
+from ..model.exhibits import restore
+from ..model.tasks import Measured, TaskKind
+from ..model.timeline import Timeline
+
+_MOST = 500
+
+
+class _Known(NamedTuple):
+    ran: TasksRan
+    largest_chunk: int
+    sign: object
+
+
+_known: dict[str, _Known] = {}
+
+
+def remember(timeline: Timeline, names: Mapping[str, object]) -> None:
+    """Where a cell submitted several things, the smallest chunks are assumed, which errs towards more memory."""
+    submitted = (
+        [restore(event, Computation) for event in timeline.events(Submitted)] if timeline.tasks else []
+    )
+    computation = min(filter(None, submitted), key=lambda one: one.largest_chunk, default=None)
+    for ran in sorted(timeline.tasks.values(), key=lambda ran: ran.added):
+        if computation and (
+            sign := _sign(ran.task if ran.task != ran.prefix else "", ran.task, computation, names)
+        ):
+            _known[ran.task] = _Known(ran, computation.largest_chunk, sign)
+    for name in list(_known)[:-_MOST]:
+        del _known[name]
+
+
+def with_known(kind: TaskKind, computation: Computation, names: Mapping[str, object]) -> TaskKind:
+    name = kind.function or kind.name
+    known = _known.get(name)
+    if kind.measured or not known or known.sign != _sign(kind.function, name, computation, names):
+        return kind
+    scale = computation.largest_chunk / known.largest_chunk if known.largest_chunk else 1
+    largest = max((computation.steps[place].chunk_bytes for place in kind.steps), default=0)
+    # Without chunks, nothing says that these calls get arguments of the same size.
+    measured = Measured(
+        int(known.ran.added * scale), known.ran.result, "watch", not known.largest_chunk, 0, largest
+    )
+    return dataclasses.replace(kind, measured=measured)
+
+
+def _sign(function: str, name: str, computation: Computation, names: Mapping[str, object]) -> object:
+    """What must be the same for tasks to be of one kind: the user's code, or else the names of the steps."""
+    found = [names.get(part) for part in name.split(" + ")]
+    codes = [one.__code__ for one in found if type(one) is types.FunctionType]
+    if len(codes) == len(found):
+        return codes
+    return None if function else frozenset(step.name for step in computation.steps if step.itemsize)

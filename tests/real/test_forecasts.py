@@ -1,0 +1,102 @@
+"""Forecasts in a kernel with a real worker: the verdict, the cure that is offered, and what then happens."""
+
+import dask.array as da
+import numpy as np
+import pytest
+import xarray as xr
+from support import MiB, limited, linux_only
+from support.kernels import Cell
+
+pytestmark = [linux_only, pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")]
+WORKER = "%memcluster local --workers 1 --threads {} --memory 700MiB"
+HUNGRY = "def smooth(block):\n    return block + np.ones({} * 2**17).mean()"
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("forecasts")
+    values = da.arange(1200.0, chunks=10)[:, None, None] + da.zeros((1, 256, 256))
+    xr.Dataset({"sst": (("time", "y", "x"), values)}).to_zarr(folder / "ocean.zarr")
+    with limited.notebook(
+        folder, "import dask.array as da, nbmemkit as mk, numpy as np, xarray as xr", limited=False
+    ) as kernel:
+        yield kernel
+
+
+def check(kernel, line):
+    """What it shows, and its fix."""
+    text = kernel.run(f"%memcheck {line}").text.partition("\n")[2].strip()  # after the watch's own line
+    return text, kernel.value("__import__('nbmemkit').api.frontend.current().latest_fix")
+
+
+def run_and_compare(kernel, trial=False):
+    """`work` is forecast to fit, does so quietly, and peaks inside the range. Returns its first value."""
+    kernel.run(f"forecast = mk.check(work, trial={trial}).forecast")
+    kernel.run("%%memwatch --as rec\nanswer = work.compute()")
+    low, high, fits, peak = kernel.value("(forecast.low, forecast.high, forecast.fits, rec.peak('worker'))")
+    assert (fits, low <= peak <= high, kernel.value("[f.code for f in rec.findings]")) == (True, True, [])
+    return kernel.value("float(np.ravel(answer)[0])")
+
+
+def test_spilling_is_foreseen_and_cured_by_computing_first(kernel):
+    kernel.run(WORKER.format(1))
+    kernel.run(
+        'sst = xr.open_zarr("ocean.zarr").sst\nnormal = sst.mean("time")\nwork = abs(sst - normal).max("time")'
+    )
+    text, fix = check(kernel, "work")
+    assert text.startswith("It fits by spilling about")
+    assert "[inputs-held]" in text
+    assert 'normal = sst.mean("time").compute()' in fix
+    kernel.run(fix)
+    assert run_and_compare(kernel) == 599.5
+
+
+def test_chunks_that_do_not_fit_are_cured_by_smaller_ones(kernel):
+    kernel.run('sst = xr.open_zarr("ocean.zarr", chunks={"time": 600}).sst\nwork = sst.std("time")')
+    text, fix = check(kernel, "work")
+    assert text.startswith("It does not fit. A worker needs about")
+    assert "The peak comes from `sst.std(" in text
+    assert "%memcluster" not in fix
+    kernel.run(fix)
+    assert run_and_compare(kernel) == pytest.approx(np.arange(1200).std())
+
+
+def test_a_watch_says_at_once_what_cannot_fit_and_lets_it_run(kernel):
+    request = kernel.send("%%memwatch\nda.nanstd(da.random.random(2**28, chunks=2**27)).compute()")
+    cell = kernel.follow(request, Cell())
+    assert any("This will not fit" in frame for frame in cell.frames)
+    assert cell.status == "error"
+    healthy = kernel.run(
+        "%%memwatch\nclient.wait_for_workers(1)\nda.random.random(2**28, chunks=2**20).std().compute()"
+    )
+    assert len(healthy.frames) > 2
+    assert not any("not fit" in frame for frame in healthy.frames)
+
+
+@pytest.mark.parametrize(
+    ("size", "cure"), [(330, "--threads 1 --memory 700MiB"), (800, "--threads 2 --memory 2")]
+)
+def test_a_hungry_function_gets_fewer_threads_or_else_more_memory(kernel, size, cure):
+    kernel.run(WORKER.format(2))
+    kernel.run(HUNGRY.format(size))
+    kernel.run("work = da.ones(8, chunks=2).map_blocks(smooth, meta=np.ones(0))")
+    assert check(kernel, "work")[0].startswith("Unknown")
+    text, fix = check(kernel, "--trial work")
+    assert text.startswith("It does not fit")
+    assert "`smooth` in an earlier cell" in text
+    assert cure in fix
+    kernel.run(fix)
+    assert run_and_compare(kernel, trial=True) == 2
+
+
+def test_an_earlier_watch_is_used_until_the_function_changes(kernel):
+    kernel.run(WORKER.format(1))
+    kernel.run("def smooth(block):\n    return block + np.tile(block, 20).mean()")
+    kernel.run("da.ones(2**21, chunks=2**20).map_blocks(smooth, meta=np.ones(0)).sum().compute()")
+    larger = "da.ones(2**30, chunks=2**{}).map_blocks(smooth, meta=np.ones(0)).sum()"
+    assert check(kernel, larger.format(20))[0].startswith("It fits")
+    text = check(kernel, larger.format(23))[0]
+    assert (text.startswith("It does not fit"), "as an earlier watch measured" in text) == (True, True)
+    assert kernel.value(f"mk.check({larger.format(23)}).forecast.peak") == pytest.approx(1450 * MiB, rel=0.2)
+    kernel.run("def smooth(block):\n    return block")
+    assert check(kernel, larger.format(23))[0].startswith("Unknown")
