@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-ONLY ?= overhead lines scale allocator chunks storing
+ONLY ?= overhead lines scale allocator chunks storing forecast
 BIN = $(VENV)/bin
 
 .PHONY: demo test quick gallery lint bench
@@ -23,7 +23,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(VENV)/.bench  ## about an hour, on an otherwise idle machine; ONLY=overhead runs one
+bench: $(VENV)/.bench  ## about two hours, on an otherwise idle machine; ONLY=overhead runs one
 	cd benchmarks && for name in $(ONLY); do echo "$$name"; $(abspath $(BIN))/python $$name.py || exit; done
 
 $(BIN)/python:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -56,6 +57,9 @@ def main(name, size, place):
             getattr(forecast_workloads, name)(int(size)).compute()
         except (KilledWorker, RuntimeError):  # a shuffle reports a lost worker as a RuntimeError
             return None
+        finally:
+            for copy in Path().glob(f"copies/{os.getpid()}-*"):
+                shutil.rmtree(copy)
         if not client:
             return highest_so_far()
         peaks = client.run(highest_so_far)

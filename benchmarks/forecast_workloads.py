@@ -1,5 +1,7 @@
 """The work that `forecast.py` forecasts and then runs. Each function is given the size of a chunk in MiB."""
 
+import os
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -144,9 +146,68 @@ def csv_counts(size):
     return dd.read_csv("sales.csv", blocksize=size * 2**19).town.value_counts()
 
 
+# The work from here on was written once the model was finished, and has not been used to tune it.
+
+
+def correlation(size):
+    return xr.corr(sst(size), packed(size), dim="time")
+
+
+def trend(size):
+    return sst(size).polyfit("time", 1).polyfit_coefficients
+
+
+def coarser_grid(size):
+    return packed(size).coarsen(y=4, x=4).mean()
+
+
+def hot_days(size):
+    data = sst(size)
+    return data.where(data.diff("time").reindex_like(data) > 5).cumsum("time").isel(time=-1)
+
+
+def blurred_maps(size):
+    from scipy.ndimage import gaussian_filter
+
+    blurred = sst(size).data.map_overlap(gaussian_filter, sigma=1, depth={0: 4}, boundary="reflect")
+    return blurred.std(axis=(1, 2))
+
+
+def singular_values(size):
+    tall = da.random.default_rng(0).normal(size=(576 * 2**12, 32), chunks=(size * 2**12, -1))
+    return da.linalg.svd(tall)[1]
+
+
+def written_copy(size):
+    fahrenheit = (packed(size) * 1.8 + 32).to_dataset()
+    return fahrenheit.drop_encoding().to_zarr(
+        f"copies/{os.getpid()}-{size}", mode="w", compute=False, zarr_format=2
+    )
+
+
+def distinct_customers(size):
+    return sales(size).customer.drop_duplicates().count()
+
+
+def text_lengths(size):
+    def label(part):
+        return (part.town + " / " + part.shop.astype(str)).str.len()
+
+    return sales(size).map_partitions(label, meta=("length", "i8")).mean()
+
+
+def self_join(size):
+    table = sales(size)
+    dear, heavy = table[table.price > 0.7], table[table.weight > 0.7]
+    return dear[["customer", "price"]].merge(heavy[["customer", "weight"]], on="customer").weight.mean()
+
+
 SEEN = [
     *(time_mean, spread_of_packed_files, anomaly, monthly_anomaly, rolling_mean, monthly_means),
     *(maps_to_series, whole_result, weighted_mean, symmetric_sum, matrix_product, own_function),
     *(delayed_calls, few_groups, many_groups, filtered_rows, lookup_join, sorted_table, csv_counts),
 ]
-UNSEEN = []
+UNSEEN = [
+    *(correlation, trend, coarser_grid, hot_days, blurred_maps, singular_values, written_copy),
+    *(distinct_customers, text_lengths, self_join),
+]

@@ -52,9 +52,11 @@ def check_work(obj: Any, name: str, names: Mapping[str, object], *, trial: bool)
 
 
 def _work_of(computation: Computation) -> Work:
-    code = frontend.current().code(None if computation.name == "..." else computation.name)
+    expression = None if computation.name == "..." else computation.name
+    read_code = frontend.current().code(expression)
+    code = dataclasses.replace(read_code(), is_checked=bool(expression)) if read_code else None
     capacity = capacity_of(current_client())
-    return Work(computation, capacity, memory_limit().amount, code and code(), own_size=own_rss())
+    return Work(computation, capacity, memory_limit().amount, code, own_size=own_rss())
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The field's everyday operations, by the names of their calls."""
 
+import re
+
 from ..model.computation import Step
 from .script import Script, Site, calls
 
@@ -37,7 +39,10 @@ def call_behind(script: Script, step: Step) -> Site | None:
     """The user's call that made a step, as far as its name tells."""
     if step.is_source:
         return next(reversed(calls(script.behind(step.variable), OPENERS | MAKERS)), None)
-    names = next((names for start, names in _BEHIND.items() if step.name.startswith(start)), {step.name})
+    names = next(
+        (names for start, names in _BEHIND.items() if step.name.startswith(start)),
+        {step.name, _stem(step.name)},
+    )
     found = calls(script.behind(step.variable), names)
     if (
         step.is_rechunk
@@ -49,6 +54,11 @@ def call_behind(script: Script, step: Step) -> Site | None:
         }
         found.sort(key=lambda call: (bool(call.words() & dims), call.name in RECHUNKERS))
     return found[-1] if found else None
+
+
+def _stem(name: str) -> str:
+    """ "max" of "nanmax_skip-partial"."""
+    return re.split(r"[-_]", name.removeprefix("chunk_").removeprefix("nan"))[0]
 
 
 def start_of_rechunk(step: Step) -> Step:

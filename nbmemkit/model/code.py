@@ -48,6 +48,9 @@ class Code:
     earlier: list[Passage]
     cell: list[Passage]
     in_notebook: bool = True
+    is_checked: bool = (
+        False  # `cell` is only the expression of a check, which may stand among earlier statements
+    )
 
 
 class Names(NamedTuple):

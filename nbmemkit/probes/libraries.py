@@ -76,6 +76,13 @@ NEEDS = {
         "xarray.backends.zarr:ZarrArrayWrapper.get_array",
         "xarray.backends.netCDF4_:BaseNetCDF4Array.datastore",
     ),
+    "forecasts": (
+        "dask._task_spec:Alias.target",
+        "dask._task_spec:DataNode",
+        "dask._task_spec:TaskRef",
+        "dask._task_spec:convert_legacy_graph",
+        "dask.blockwise:Blockwise.task",
+    ),
     "writing Zarr": (
         "zarr.core.sync:sync",
         "zarr.core.buffer:default_buffer_prototype",

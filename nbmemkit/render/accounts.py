@@ -118,18 +118,17 @@ def repetitions(run: Repetitions, process_name: str) -> Iterator[Block]:
 
 
 def overview(work: Work) -> Iterator[Block]:
-    if made := [step.chunk_bytes for step in work.steps if step.is_made]:
+    if largest := work.computation.largest_chunk:
         size = (
-            "A result of unknown size"
+            "has an unknown size"
             if work.computation.result is None
-            else format_size(work.computation.result)
+            else f"takes {format_size(work.computation.result)}"
         )
         yield Line(
-            f"{size} from about {sum(step.chunks for step in work.steps):,} tasks; "
-            f"the largest chunk on the way is {format_size(max(made))}, and {work.capacity}."
+            f"The result {size}, and the largest chunk on the way takes {format_size(largest)}.", quiet=True
         )
     elif work.computation.tables:
         yield from _sources(work)
-    elif not work.unjudged:
+    elif not (work.unjudged or work.computation.has_calls):
         yield Line("No Dask chunks.")
     yield from (Line(f"Not judged: {what}.") for what in work.unjudged)

@@ -33,10 +33,13 @@ def describe(work: Work, found: Estimate, trial_notes: Sequence[str]) -> Iterato
         f" The kernel needs about {format_size(found.kernel)} of its {format_size(work.own_limit)}, and the "
         f"scheduler {format_size(found.scheduler)} more than now{part}."
     )
+    lies = (
+        f"is at least {format_size(forecast.low)}, and could be far more"
+        if found.unknown or found.load.is_open_ended
+        else f"should lie between {format_size(forecast.low)} and {format_size(forecast.high)}"
+    )
     yield Line(
-        f"The peak should lie between {format_size(forecast.low)} and {format_size(forecast.high)}, on "
-        f"{wording.setting(work)}.{around if capacity.clustered else ''}",
-        quiet=True,
+        f"On {wording.setting(work)}, the peak {lies}.{around if capacity.clustered else ''}", quiet=True
     )
     yield from (Line(note, quiet=True) for note in trial_notes)
 

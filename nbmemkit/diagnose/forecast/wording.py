@@ -25,7 +25,9 @@ def shortfall(work: Work, found: Estimate) -> str:
         return f"The kernel{together} needs about {format_size(size)}, and has {format_size(work.own_limit)}."
     needs = "more than" if found.load.is_open_ended else "about"
     size = found.forecast.low if found.load.is_open_ended else found.forecast.peak
-    killed = "; Dask ends it at 95% of that" if work.capacity.clustered else ""
+    killed = (
+        "; Dask ends it at 95% of that" if work.capacity.clustered and size <= work.capacity.memory else ""
+    )
     has = format_size(work.capacity.memory)
     return f"{who(work).capitalize()} needs {needs} {format_size(size)}, and has {has}{killed}."
 
