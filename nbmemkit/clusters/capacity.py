@@ -27,4 +27,22 @@ def capacity_of(client: Any) -> Capacity:
     holding = [one.get("managed_bytes", 0) - one.get("spilled_bytes", {}).get("memory", 0) for one in metrics]
     resting = max(one.get("memory", 0) - held for one, held in zip(metrics, holding, strict=True))
     is_local = any(kind.__name__ == "LocalCluster" for kind in type(client.cluster).__mro__)
-    return Capacity(memory, threads, len(workers), True, False, resting, max(holding), is_local)
+    return Capacity(
+        memory,
+        threads,
+        len(workers),
+        clustered=True,
+        resting=resting,
+        holding=max(holding),
+        spills=all(worker["memory_limit"] for worker in workers) and _is_spilling_on(),
+        in_one_process=is_local and not any(worker.get("nanny") for worker in workers),
+        is_local=is_local,
+    )
+
+
+def _is_spilling_on() -> bool:
+    """As far as the kernel's configuration tells. A `target` alone does it only if it comes before the pause."""
+    import dask
+
+    shares = dask.config.get("distributed.worker.memory")
+    return bool(shares["spill"] or 0 < (shares["target"] or 0) < (shares["pause"] or 1))

@@ -43,18 +43,19 @@ def cheapest(work: Work, edits: Sequence[Edit] = ()) -> list[Edit]:
         if edits
         else [option for option in _changes_to_the_work(plain) if any(edit.change for edit in option)]
     )
-    if cure := next((option for option in starts if _is_cured(outcome(option))), None):
+    if cure := next((option for option in starts if _is_cured(after(plain, option))), None):
         return cure
     best = min(starts, key=lambda option: outcome(option).need, default=[])
     starts = [best] if edits else [[], best] if outcome(best).need < 0.8 * outcome([]).need else [[]]
     for halvings in range(1, work.capacity.threads.bit_length()):
         fewer = _fewer_threads(plain, work.capacity.threads >> halvings)
         if cure := next(
-            ([*start, *fewer] for start in starts if fewer and _is_cured(outcome([*start, *fewer]))), None
+            ([*start, *fewer] for start in starts if fewer and _is_cured(after(plain, [*start, *fewer]))),
+            None,
         ):
             return cure
     memory = other_workers(plain, memory_needed(after(plain, starts[-1])), None)
-    return [*memory, *starts[-1]] if memory and _is_cured(outcome([*starts[-1], *memory])) else []
+    return [*memory, *starts[-1]] if memory and _is_cured(after(plain, [*starts[-1], *memory])) else []
 
 
 def cost(work: Work, edits: Sequence[Edit]) -> tuple[int, int]:
@@ -62,13 +63,11 @@ def cost(work: Work, edits: Sequence[Edit]) -> tuple[int, int]:
     return capacity.memory, -capacity.threads
 
 
-def _is_cured(found: Estimate) -> bool:
+def _is_cured(work: Work) -> bool:
     """Not knowing is no failure, as long as the likeliest peak leaves a good margin."""
-    return (
-        not found.is_trouble
-        and not found.spilled
-        and (bool(found.forecast.fits) or found.margin > _GOOD_MARGIN)
-    )
+    found = estimate(work)
+    has_margin = found.forecast.peak < (1 - _GOOD_MARGIN) * work.capacity.memory
+    return not found.is_trouble and not found.spilled and (bool(found.forecast.fits) or has_margin)
 
 
 def _changes_to_the_work(work: Work) -> Iterator[list[Edit]]:
@@ -107,7 +106,7 @@ def foreseen(work: Work, found: Estimate) -> tuple[str, Problem]:
         )
         fix = advice("See what holds that memory with %memwhy, and delete what you no longer need.")
         return "near-limit", Problem("error", summary, {"size": work.own_size, "limit": work.own_limit}, fix)
-    if load.is_assembly or found.fails_in == "kernel":
+    if load.is_assembly or found.verdict.in_kernel:
         code = "result-too-large" if load.is_assembly else "near-limit"
     elif is_waiting:
         code = "spilling" if found.forecast.fits else "near-limit"
@@ -134,13 +133,13 @@ def foreseen(work: Work, found: Estimate) -> tuple[str, Problem]:
             "spilled": found.spilled,
         },
         _advice(work, found),
-        edits=[] if load.is_assembly or found.fails_in == "kernel" else cheapest(work),
+        edits=[] if load.is_assembly or found.verdict.in_kernel else cheapest(work),
     )
 
 
 def _is_full_already(work: Work, found: Estimate) -> bool:
     need = found.kernel if work.capacity.clustered else found.need
-    return (found.fails_in == "kernel" or not work.capacity.clustered) and work.own_size > 0.75 * max(
+    return (found.verdict.in_kernel or not work.capacity.clustered) and work.own_size > 0.75 * max(
         need, work.own_limit
     )
 
@@ -148,7 +147,7 @@ def _is_full_already(work: Work, found: Estimate) -> bool:
 def _advice(work: Work, found: Estimate) -> str:
     if found.load.is_assembly:
         return advice("Reduce the result first, or write it out piece by piece, with to_zarr or to_parquet.")
-    if found.fails_in == "kernel":
+    if found.verdict.in_kernel:
         return advice(
             "Use larger chunks, so that there are fewer tasks, or start fewer workers beside the kernel."
         )

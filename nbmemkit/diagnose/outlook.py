@@ -26,7 +26,7 @@ def _outlook(timeline: Timeline) -> str:
     if (
         not work
         or not (work.capacity.clustered or work.computation.threads)
-        or not (found := estimate(work)).is_sure_to_fail
+        or not (found := estimate(work)).verdict.is_sure
     ):
         return ""
     return (

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from ..model.code import names_of, only_imports, parse
-from ..model.effects import has_effects
+from ..model.effects import may_have_effects
 from ..model.masking import MASK
 from .problem import advice
 from .script import Edit, Script
@@ -87,4 +87,6 @@ def _can_repeat(script: Script, place: int) -> bool:
     deletes = any(isinstance(site.statement, ast.Delete) for site in lines) or re.search(
         r"(^|=)\s*!", passage.text, re.MULTILINE
     )
-    return passage.repeatable and not (rechunks or deletes or any(has_effects(call.name) for call in made))
+    return passage.repeatable and not (
+        rechunks or deletes or any(may_have_effects(call.name) for call in made)
+    )

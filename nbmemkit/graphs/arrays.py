@@ -62,7 +62,7 @@ def read_array(data: Any, name: str, names: Mapping[str, object]) -> tuple[Compu
 
 
 def bytes_of(arrays: list[Any]) -> int | None:
-    size = sum(math.prod(array.shape) * array.dtype.itemsize for array in arrays)
+    size = sum(math.prod(array.shape) * itemsize(array.dtype) for array in arrays)
     return None if math.isnan(size) else int(size)
 
 

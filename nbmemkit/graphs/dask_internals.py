@@ -6,6 +6,7 @@ from typing import Any
 from dask._task_spec import Alias, DataNode, Task, TaskRef, convert_legacy_graph
 from dask.blockwise import Blockwise
 from dask.core import flatten
+from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.order import order
 from dask.utils import ensure_dict
@@ -58,6 +59,13 @@ def is_fusable(layer: Any) -> bool:
 
 def optimised_tasks(collections: list[Any], keys: list[Any] | None = None) -> dict[Any, Any]:
     """The tasks as they would run, by their keys. With `keys`, only those that lead to these."""
+    if (
+        isinstance(collections[0], Delayed)
+        and not keys
+        and not any(map(is_fusable, layers_of(collections)[0].values()))
+    ):  # Dask only drops unused tasks of these, and slowly
+        layers = layers_of(collections)[0].values()
+        return dict(convert_legacy_graph({key: task for layer in layers for key, task in layer.items()}))
     graph = HighLevelGraph.merge(*(one.__dask_graph__() for one in collections))
     wanted = keys or list(flatten([one.__dask_keys__() for one in collections]))
     return dict(convert_legacy_graph(ensure_dict(collections[0].__dask_optimize__(graph, wanted))))

@@ -87,10 +87,10 @@ def _walk(collections: list[Any], most: int | None) -> Iterator[tuple[str, Any, 
     seen: set[str] = set()
     while pending and len(seen) < (most or math.inf):
         name, graph, weight = pending.pop()
-        if name not in seen and name in getattr(graph, "layers", ()):
+        if name not in seen and isinstance(name, str) and name in getattr(graph, "layers", ()):
             seen.add(name)
             every = graph.dependencies[name]
-            needs = sorted(_sample(every, most and _WIDEST))
+            needs = sorted(other for other in _sample(every, most and _WIDEST) if isinstance(other, str))
             yield name, graph, needs, weight
             pending += [(other, graph, weight * len(every) / len(needs)) for other in needs]
 

@@ -31,9 +31,15 @@ class Capacity:
         default=0, compare=False
     )  # what a worker takes already, beside results; 0 if unknown
     holding: int = field(default=0, compare=False)  # the results that it has already
+    spills: bool = field(default=True, compare=False)  # some sites turn that off
+    in_one_process: bool = field(default=False, compare=False)
     is_local: bool = field(
         default=False, compare=False
     )  # the scheduler and the workers share the kernel's limit
+
+    @property
+    def can_spill(self) -> bool:
+        return self.clustered and self.spills
 
     @property
     def usable(self) -> int:

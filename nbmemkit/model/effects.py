@@ -1,17 +1,22 @@
-"""Tells by its name whether a call may write, delete or send something, and so must not be repeated."""
+"""Tells by its name whether a call may write, delete or send something."""
 
 import re
 
-_ONLY_CONVERT = (
-    "dataset|dataarray|array|dataframe|datetime|timedelta|numpy|index|series|pandas|delayed|dask"
-    "|numeric|frame|dict|list|period|timestamp|xarray|records|pydatetime|container"
+_FORMATS = (
+    "netcdf|zarr|csv|parquet|hdf|sql|gbq|json|pickle|excel|feather|orc|raster|file|stata|postgis|icechunk|npy"
 )
-_EFFECTS = re.compile(
-    rf"to_(?!{_ONLY_CONVERT})\w+|tofile|\w*(save|write|upload|store_chunk)\w*|store|dump"
-    r"|remove\w*|unlink|rmtree|rm|rmdir|mkdtemp|makedirs|mkdir|urlretrieve"
-    r"|system|run|call|input|put(_\w+)?|post|send\w*|execute(many)?|commit|(insert|delete)_\w+"
+_WRITES = re.compile(
+    rf"to_({_FORMATS})\w*|tofile|\w*(save|write|upload|store_chunk)\w*|store|dump|unlink|rmtree|rm|rmdir|mkdir|makedirs"
+    r"|urlretrieve|put(_file|_object)?|post|send\w*|execute(many)?|commit|(insert|delete)_\w+"
 )
+_ONLY_CONVERT = "dataset|dataarray|array|dataframe|datetime|timedelta|numpy|index|series|pandas|delayed|dask"
+_MAY_HAVE_EFFECTS = re.compile(rf"to_(?!{_ONLY_CONVERT})\w+|remove\w*|mkdtemp|system|run|call|input")
 
 
-def has_effects(name: str) -> bool:
-    return bool(_EFFECTS.fullmatch(name))
+def writes(name: str) -> bool:
+    return bool(_WRITES.fullmatch(name))
+
+
+def may_have_effects(name: str) -> bool:
+    """More cautious, for code that is to run again with nothing to guard it."""
+    return writes(name) or bool(_MAY_HAVE_EFFECTS.fullmatch(name))

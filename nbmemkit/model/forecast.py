@@ -66,10 +66,21 @@ class Load:
 
 
 @dataclass(frozen=True)
+class Verdict:
+    fits: bool | None
+    why_unknown: str = ""
+    trial_may_help: bool = False
+    is_open_ended: bool = False  # the range has no real top
+    in_kernel: bool = False  # what does not fit, beside a cluster
+    is_sure: bool = False  # that it does not fit: even the bottom of the range is too much
+
+
+@dataclass(frozen=True)
 class Estimate:
     """A forecast with its likeliest parts, which are those at the peak if nothing is spilled."""
 
     forecast: Forecast
+    verdict: Verdict
     load: Load
     baseline: int
     held: int
@@ -78,10 +89,6 @@ class Estimate:
     spilled: int  # by all the workers
     kernel: int  # on a cluster; with a scheduler that runs in it
     scheduler: int  # what the work adds to it
-    margin: float  # the share of the limit that the likeliest peak leaves free
-    fails_in: Literal["", "worker", "kernel"] = ""
-    is_sure_to_fail: bool = False
-    unknown: tuple[str, ...] = ()  # the user's functions that nothing has measured
 
     @property
     def need(self) -> int:

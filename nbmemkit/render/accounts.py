@@ -86,9 +86,12 @@ def _sources(work: Work) -> Iterator[Block]:
         if step.operation != "result" or step.rows != 1
     ]
     yield Table(("step", "partitions", "size in memory", "largest partition"), rows)
-    yield Line(
-        f"These sizes are estimates, and no row was read from a file. Here {work.capacity}.", quiet=True
+    basis = (
+        "come from a few partitions"
+        if work.tasks.at_rest
+        else "are estimates, and no row was read from a file"
     )
+    yield Line(f"These sizes {basis}.", quiet=True)
 
 
 def repetitions(run: Repetitions, process_name: str) -> Iterator[Block]:

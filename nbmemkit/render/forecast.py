@@ -15,7 +15,11 @@ def describe(work: Work, found: Estimate, trial_notes: Sequence[str]) -> Iterato
     capacity, forecast = work.capacity, found.forecast
     yield Line(_verdict(work, found), strong=True)
     if forecast.fits is None:
-        yield Line(_why_unknown(work, found, was_tried=bool(trial_notes)))
+        trial = found.verdict.trial_may_help and not trial_notes
+        yield Line(
+            found.verdict.why_unknown
+            + (" `%memcheck --trial` runs a few real tasks, and measures them." if trial else "")
+        )
     parts = {BASELINE: found.baseline, HELD: found.held, WORKING: found.working}
     title = f"What {wording.who(work)} needs at its peak" + (
         ", if nothing is spilled" if found.need > 1.02 * forecast.peak else ""
@@ -35,7 +39,7 @@ def describe(work: Work, found: Estimate, trial_notes: Sequence[str]) -> Iterato
     )
     lies = (
         f"is at least {format_size(forecast.low)}, and could be far more"
-        if found.unknown or found.load.is_open_ended
+        if found.verdict.is_open_ended or found.load.is_open_ended
         else f"should lie between {format_size(forecast.low)} and {format_size(forecast.high)}"
     )
     yield Line(
@@ -54,15 +58,3 @@ def _verdict(work: Work, found: Estimate) -> str:
         return f"It fits by spilling about {format_size(found.spilled)} to disk, which is slow."
     peak, limit = format_size(found.forecast.peak), format_size(work.capacity.memory)
     return f"It fits. {wording.who(work).capitalize()} needs about {peak} of its {limit}."
-
-
-def _why_unknown(work: Work, found: Estimate, *, was_tried: bool) -> str:
-    if found.unknown:
-        reason = f"Nothing has measured what {' and '.join(f'`{name}`' for name in found.unknown[:3])} needs."
-    elif found.load.is_open_ended:
-        reason = "Only the least that its tasks need is known."
-    elif found.forecast.high > 0.9 * work.capacity.memory:
-        reason = f"The limit of {format_size(work.capacity.memory)} lies within the range of the forecast."
-    else:
-        return "Too much of it could not be judged, or the kernel's own limit is near."
-    return reason if was_tried else f"{reason} `%memcheck --trial` runs a few real tasks, and measures them."

@@ -6,26 +6,30 @@ same kind stands in for them.
 
 import dataclasses
 import functools
+import itertools
+import os
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
+from ..graphs.dask_internals import parts_of
 from ..graphs.tasks import TaskGraph
 from ..model.computation import Step
 from ..model.tasks import Measured, TaskKind, Tasks
 from ..model.units import MiB
 from .process import Run, TrialProcess
 from .runner import Request
-from .writes import may_write
+from .writes import refusal, sign_of_writing
 
-_MOST_KINDS, _FEW = 60, 3
+_MOST_KINDS, _MOST_WEIGHED, _FEW = 60, 2000, 3
 _NOTABLE = 8 * MiB
 
 
 def try_tasks(graph: TaskGraph, steps: Sequence[Step], tasks: Tasks, process: TrialProcess) -> Tasks:
     runs: dict[int, list[Run]] = defaultdict(list)
     plan, done, at_rest, kept = _Plan(graph, steps), set[Any](), 0, dict[Any, int]()
-    process.notes += [f"`{name}` was not run, since it may write or send something." for name in plan.writers]
+    process.notes += plan.refusals
     for request in plan.requests():
         place = graph.kind_of.get(request.key)
         kind = TaskKind("input", ()) if place is None else graph.kinds[place]
@@ -73,7 +77,7 @@ class _Plan:
         self._planned: dict[Any, Request] = {}
         self._samples: dict[object, Any] = {}  # a planned key for each layer and for each kind
         self._barred: set[int] = set()
-        self.writers: dict[str, None] = {}
+        self.refusals: list[str] = []
         self.stand_ins: set[Any] = set()  # made-up chunks
         self.has_stand_ins: set[Any] = set()
         by_kind: dict[int, list[Any]] = defaultdict(list)
@@ -87,6 +91,8 @@ class _Plan:
                 self._add(keys[len(keys) // 2])
             if graph.kinds[place].function:
                 self._add(keys[-1])
+            if not graph.kinds[place].steps and keys[3:]:
+                self._add(max(keys[:_MOST_WEIGHED], key=lambda key: _largest_argument(graph.tasks[key])))
 
     def requests(self) -> list[Request]:
         last_use = {key: key for key in self._planned}
@@ -107,9 +113,9 @@ class _Plan:
         kind = graph.kinds[place]
         if graph.needs_a_worker(key) or any(self._steps[one].persisted for one in kind.steps[:1]):
             return False
-        if may_write(task, kind.name):
+        if sign := sign_of_writing(task, kind.name):
             self._barred.add(place)
-            self.writers[kind.function or kind.name] = None
+            self.refusals.append(refusal(kind.function or kind.name, sign))
             return False
         inputs = {name: self._input(graph.behind(name), len(task.dependencies)) for name in task.dependencies}
         if None in inputs.values():
@@ -144,6 +150,18 @@ class _Plan:
             if len(missing) > _FEW:
                 return False
         return True
+
+
+def _largest_argument(task: object) -> float:
+    """`delayed` calls differ by their arguments. The one with the largest file or number is likely to need most."""
+    sizes, parts = [0.0], [task]
+    for part in itertools.islice(parts, 100):
+        if isinstance(part, str | Path) and os.path.isfile(part):
+            sizes.append(os.path.getsize(part))
+        elif type(part) in (int, float):
+            sizes.append(abs(cast("float", part)))
+        parts += parts_of(part)
+    return max(sizes)
 
 
 def _random_chunk(shape: tuple[int, ...], dtype: Any, inputs: object) -> Any:

@@ -78,9 +78,8 @@ class TrialProcess:
             self._process.__exit__(None, None, None)
         self._probe.close()
         seconds = format_seconds(time.monotonic() - self._started)
-        self.notes.insert(
-            0, f"A trial ran {count(self._tasks, 'real task')} in a separate process, in {seconds}."
-        )
+        ran = f"A trial ran {count(self._tasks, 'real task')} in a separate process, in {seconds}."
+        self.notes.insert(0, ran + (" The other tasks are taken to be like those." if self._tasks else ""))
 
     def run(self, request: Request, name: str) -> Run | None:
         """None if it could not be run, and then there is a note on why."""

@@ -12,7 +12,7 @@ from ..model.tables import Skew, TableStep
 from ..probes.keys import skew_of
 from .process import Run, TrialProcess
 from .runner import Request
-from .writes import may_write
+from .writes import refusal, sign_of_writing
 
 _FEW = 3
 _EVEN = (2.3, 4)  # the size of three partitions over that of one, where the rows are spread evenly
@@ -30,8 +30,12 @@ def try_tables(
                 f"`{name}` was not measured: it needs a persisted table, which is on the workers."
             )
             continue
-        if any("ToParquet" in kinds_of(part) or may_write(arguments_of(part)) for part in parts):
-            process.notes.append(f"`{name}` was not run, since it may write or send something.")
+        signs = (
+            "to_parquet" if "ToParquet" in kinds_of(part) else sign_of_writing(arguments_of(part))
+            for part in parts
+        )
+        if sign := next(filter(None, signs), ""):
+            process.notes.append(refusal(name, sign))
             continue
         sources = [part for part in parts if "IO" in kinds_of(part)]
         partitions = max((source.npartitions for source in sources), default=1)

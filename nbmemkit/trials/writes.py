@@ -10,7 +10,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from ..model.effects import has_effects
+from ..model.effects import writes
 from ..probes.functions import functions_in, users_name
 
 _MODES = {"w", "wb", "wt", "w+", "w-", "ab", "r+", "rb+", "r+b", "xb"}
@@ -29,12 +29,16 @@ class WriteRefused(PermissionError):
     pass
 
 
-def may_write(task: object, name: str = "") -> bool:
-    """By the names of the task and of its functions, and by all the names in the user's own."""
+def sign_of_writing(task: object, name: str = "") -> str:
+    """Among the names of the task and of its functions, and all the names in the user's own. Empty if there is none."""
     words = name.replace("to-", "to_").replace("toparquet", "to_parquet").split("-")
     for function in functions_in(task):
         words += _words_in(function, set()) if users_name(function) else [getattr(function, "__name__", "")]
-    return any(word in _MODES or has_effects(word) for word in words)
+    return next((word for word in words if word in _MODES or writes(word)), "")
+
+
+def refusal(name: str, sign: str) -> str:
+    return f"`{name}` was not run, since it may write or send something (it has `{sign}`)."
 
 
 def _words_in(function: object, seen: set[int]) -> Iterator[str]:

@@ -141,4 +141,15 @@ def test_nothing_is_written(tmp_path):
     reports = [mk.check(write, trial=True) for write in writes]
     assert (sorted(tmp_path.rglob("*")), kept.read_text()) == (before, "precious")
     assert not (tmp_path / "a.npy").exists()
-    assert [report.forecast.fits for report in reports[:2]] == [True, True]
+    assert [report.forecast.fits for report in reports[:2]] == [None, True]
+
+
+def test_the_call_with_the_largest_argument_is_among_those_tried():
+    calls = [dask.delayed(needing(1))(0), *(dask.delayed(np.ones)(10**9 if n == 3 else n) for n in range(20))]
+    assert mk.check(calls, trial=True).forecast.fits is False
+
+
+def test_the_size_of_a_selection_is_measured():
+    x = da.random.default_rng().random((3000, 2**17), chunks=(5, -1))
+    assert mk.check(x[x[:, 0] > 2], trial=True).forecast.fits
+    assert codes(mk.check(x[x[:, 0] > 0.1], trial=True)) == ["result-too-large"]

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import MiB, codes
+from support.clusters import plain_client
 from support.datasets import nothing_computed
 
 import nbmemkit as mk
@@ -78,6 +79,22 @@ def test_a_graph_too_large_to_build_is_not_built(monkeypatch):
     assert judge(x.mean(axis=0)).forecast.fits
 
 
+def test_a_constant_array_takes_no_room_until_it_is_used():
+    ones = da.ones((20_000, 20_000), chunks=-1)
+    assert (judge(ones.sum()).forecast.fits, judge((ones + 1).sum()).forecast.fits) == (True, False)
+
+
+def test_workers_that_cannot_spill_or_share_a_process():
+    x = maps(700)
+    work = (x - x.mean(axis=0)).max()
+    with plain_client(memory_limit="600MiB"):
+        assert "It fits by spilling" in repr(judge(work))
+        with dask.config.set({"distributed.worker.memory": {"target": 0.9, "spill": False, "pause": 0.8}}):
+            assert judge(work).forecast.fits is not True
+    with plain_client(2, processes=False, protocol="tcp://"):
+        assert "threads of the kernel" in repr(judge(work))
+
+
 def test_threads_multiply_the_working_memory(monkeypatch):
     monkeypatch.setattr("nbmemkit.clusters.capacity.core_limit", lambda: type("", (), {"amount": cores}))
     added = []
@@ -102,6 +119,7 @@ def test_a_function_of_the_users_is_never_said_to_fit_unmeasured():
     [
         lambda: dask.delayed(np.ones)(10**10),
         lambda: [dask.delayed(np.ones)(n) for n in range(3)],
+        lambda: dask.delayed(len)(dd.from_pandas(pd.DataFrame({"a": range(9)}), 3)),
         lambda: (x := maps())[x > 0.5],
         lambda: dd.from_map(pd.DataFrame, [{"a": [1]}], meta={"a": int}).sum(),
     ],

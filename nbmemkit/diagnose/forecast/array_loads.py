@@ -54,6 +54,10 @@ def _played_through(work: Work) -> Iterator[Load]:
         held = _PLAYED.times(max(moment.held * workers / capacity.workers, moment.inputs))
         held = held if capacity.workers == 1 else held._replace(high=held.high * _UNEVEN.likely)
         yield _load(work, kinds[place], moment.inputs, held.plus(ahead), results[place])
+    if work.computation.result is None:
+        size = Range(0.5, 1, 2).times(sum(size for task, size in enumerate(sizes) if task not in used))
+        size = size if work.tasks.at_rest else size._replace(low=0)
+        yield Load("result", 1, size, size, size, is_assembly=True)
 
 
 def _result_sizes(work: Work) -> list[float]:
@@ -72,14 +76,15 @@ def _result_size(work: Work, kind: TaskKind) -> float | None:
     if (last and (last.persisted or last.embedded)) or kind.name.endswith(_P2P_NOTES):
         return 0  # there already, and counted by the formula
     estimate = result_size(last) * last.nbytes / max(last.chunk_bytes * last.chunks, 1) if last else None
-    if (
-        kind.measured
-        and kind.measured.result
-        and not (last and kind.measured.by == "watch")
-        and (kind.function or not last or not last.is_made)
-    ):
-        return kind.measured.result if last or kind.function or not work.steps else None
-    return estimate
+    measured = kind.measured and not kind.measured.is_cut_short and kind.measured
+    if last:  # a step's own size is that of its average chunk, unless a function or a reduction belies it
+        return (
+            measured.result
+            if measured and measured.by == "trial" and (kind.function or not last.is_made)
+            else estimate
+        )
+    has_no_steps = work.computation.has_calls or work.computation.result is None
+    return measured.result if measured and (kind.function or has_no_steps) else None
 
 
 def _by_shapes(work: Work) -> Iterator[Load]:
@@ -115,7 +120,7 @@ def _load(work: Work, kind: TaskKind, inputs: float, held: Range, result: float)
     steps: list[Step] = [work.steps[place] for place in kind.steps]
     measured = kind.measured
     if measured:
-        largest = max((step.chunk_bytes for step in steps), default=work.computation.largest_chunk)
+        largest = max((step.chunk_bytes for step in steps), default=0) or work.computation.largest_chunk
         size = measured.added * (largest / measured.largest_chunk if measured.largest_chunk else 1)
         working = (
             Range(1, 1, OWN_FUNCTION.high).times(size) if measured.is_cut_short else _MEASURED.times(size)
@@ -133,7 +138,9 @@ def _load(work: Work, kind: TaskKind, inputs: float, held: Range, result: float)
         key=lambda place: (bool(work.steps[place].function), working_memory([work.steps[place]]).likely),
         default=None,
     )
-    is_unknown = bool(kind.function) or (work.computation.has_calls and not steps and not _is_dasks(kind))
+    is_unknown = bool(kind.function) or (
+        work.computation.has_calls and not steps and not _is_dasks(work, kind)
+    )
     return Load(
         kind.name,
         kind.count,
@@ -147,6 +154,6 @@ def _load(work: Work, kind: TaskKind, inputs: float, held: Range, result: float)
     )
 
 
-def _is_dasks(kind: TaskKind) -> bool:
+def _is_dasks(work: Work, kind: TaskKind) -> bool:
     """Of the tasks without a size in a graph that has `delayed` calls, those that only look after arrays."""
-    return kind.name.startswith(_HOUSEKEEPING)
+    return any(step.itemsize for step in work.steps[:1000]) and kind.name.startswith(_HOUSEKEEPING)

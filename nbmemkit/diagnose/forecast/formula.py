@@ -10,9 +10,10 @@ from ...model.forecast import Estimate, Forecast, Load, Range, exactly
 from ...model.units import MiB
 from .array_loads import array_loads
 from .table_loads import table_assembly, table_loads, table_result
+from .verdict import KILLED_AT, judge, limit_of
 
-# Shares of its limit at which a worker spills results to disk, starts no more tasks, and is killed.
-SPILLS_AT, _PAUSES_AT, KILLED_AT = 0.7, 0.8, 0.95
+# Shares of its limit at which a worker spills results to disk, and at which it starts no more tasks.
+SPILLS_AT, _PAUSES_AT = 0.7, 0.8
 _WORKER_ITSELF = 35 * MiB  # beside the libraries that its tasks import
 _AT_REST = {"arrays": 90 * MiB, "xarray": 175 * MiB, "tables": 205 * MiB}  # a worker that has imported those
 _SPILLING_FROM = Range(0.5, 0.65, SPILLS_AT)  # by their own sizes, results are spilled from 60%
@@ -35,54 +36,38 @@ class _Peak(NamedTuple):
     working: float
     inputs: float  # the part of `held` that cannot be spilled
     calls: int
-    spills_at: float
+    spills_at: float  # bytes
 
     @property
     def need(self) -> float:
         return self.baseline + self.held + self.working
 
-    def resident(self, capacity: Capacity) -> float:
+    @property
+    def resident(self) -> float:
         """A worker spills what its tasks do not use, but cannot stop those that run."""
-        spillable = (
-            max(self.spills_at * capacity.memory - self.baseline, self.inputs)
-            if capacity.clustered
-            else math.inf
-        )
-        return self.baseline + min(self.held, spillable) + self.working
+        return self.baseline + min(self.held, max(self.spills_at - self.baseline, self.inputs)) + self.working
 
     @property
     def least(self) -> float:
         """With everything spilled that can be."""
-        return self.baseline + self.inputs + self.working
+        return self.need if self.spills_at == math.inf else self.baseline + self.inputs + self.working
 
 
 def estimate(work: Work) -> Estimate:
     capacity, loads = work.capacity, _loads(work)
-    low, likely, high = ([_peak(work, load, side) for load in loads] for side in range(3))
-    sizes = [int(max(peak.resident(capacity) for peak in peaks)) for peaks in (low, likely, high)]
-    limit = capacity.memory * (KILLED_AT if capacity.clustered else 1)
-    least = [
-        max(peak.least if capacity.clustered else peak.need for peak in peaks) for peaks in (low, likely)
-    ]
-    worst = max(likely, key=lambda peak: peak.least if capacity.clustered and least[1] > limit else peak.need)
-    kernel, scheduler = _around(work)
-    around = kernel.plus(Range(*sizes).times(capacity.workers * capacity.is_local))
-    is_guess = worst.load.is_guess
-    # Results that wait are the least certain part, so only half of what is doubtful of them counts against the work.
-    doubtful = (
-        0 if capacity.clustered else worst.held if _is_blind(work) else (worst.held - worst.load.held.low) / 2
+    baseline = _baseline(work).plus(
+        exactly(work.computation.embedded / capacity.workers * capacity.clustered)
     )
-    in_worker = (least[0] > limit and not _is_blind(work)) or (least[1] - doubtful > limit and not is_guess)
-    in_kernel = capacity.clustered and (kernel.likely > work.own_limit or around.low > work.own_limit)
-    is_safe = sizes[2] <= limit and not (capacity.clustered and around.high > work.own_limit)
-    if work.own_size > work.own_limit:  # so that limit is not enforced, and the real one is unknown
-        in_worker, in_kernel = in_worker and capacity.clustered, False
-    is_known = not (any(load.is_open_ended for load in loads) or _is_blind(work))
-    spilled = max(peak.need - peak.resident(capacity) for peak in likely) * capacity.workers
+    peaks = [[_peak(capacity, baseline, load, side) for load in loads] for side in range(3)]
+    resident = Range(*(max(peak.resident for peak in side) for side in peaks))
+    least = Range(*(max(peak.least for peak in side) for side in peaks))
+    worst = max(peaks[1], key=lambda peak: peak.least if least.likely > limit_of(capacity) else peak.need)
+    spilled = max(peak.need - peak.resident for peak in peaks[1]) * capacity.workers
+    kernel, scheduler = _around(work)
+    verdict = judge(work, loads, worst.load, resident, least, kernel)
     return Estimate(
-        Forecast(
-            sizes[1], sizes[0], sizes[2], False if in_worker or in_kernel else (is_safe and is_known) or None
-        ),
+        Forecast(int(resident.likely), int(resident.low), int(resident.high), verdict.fits),
+        verdict,
         worst.load,
         int(worst.baseline),
         int(worst.held),
@@ -91,42 +76,15 @@ def estimate(work: Work) -> Estimate:
         int(spilled) if spilled > _WORTH_TELLING else 0,
         int(kernel.likely),
         scheduler,
-        1 - sizes[1] / max(capacity.memory, 1),
-        "worker" if in_worker else "kernel" if in_kernel else "",
-        least[0] > limit or (capacity.clustered and kernel.low > work.own_limit),
-        tuple(
-            dict.fromkeys(
-                load.function or load.name
-                for load in loads
-                if load.is_open_ended and load.basis == "estimate"
-            )
-        ),
     )
 
 
-def _is_blind(work: Work) -> bool:
-    """There is no worker to ask, or the steps cannot be seen."""
-    has_no_size = work.computation.result is None and not (work.computation.tables or work.tasks.at_rest)
-    has_unseen_calls = work.computation.has_calls and not work.tasks.order
-    has_no_worker = work.capacity.assumed and not work.capacity.clustered
-    return has_no_worker or work.computation.is_opaque or has_no_size or has_unseen_calls
-
-
-def _peak(work: Work, load: Load, side: int) -> _Peak:
-    capacity = work.capacity
+def _peak(capacity: Capacity, baseline: Range, load: Load, side: int) -> _Peak:
     calls = max(min(capacity.threads, math.ceil(load.tasks / capacity.workers)), 1)
     working = load.working[side] * (1 + (calls - 1) * _IN_STEP[side]) + load.buffers[side]
     inputs = min(load.inputs[side] * calls, load.held[side])
-    embedded = work.computation.embedded / capacity.workers if capacity.clustered else 0
-    return _Peak(
-        load,
-        _baseline(work)[side] + embedded,
-        load.held[side] + capacity.holding,
-        working,
-        inputs,
-        calls,
-        _SPILLING_FROM[side],
-    )
+    spills_at = _SPILLING_FROM[side] * capacity.memory if capacity.can_spill else math.inf
+    return _Peak(load, baseline[side], load.held[side] + capacity.holding, working, inputs, calls, spills_at)
 
 
 def _baseline(work: Work) -> Range:
@@ -150,6 +108,8 @@ def _loads(work: Work) -> list[Load]:
     loads = list(table_loads(work) if computation.tables else array_loads(work))
     if computation.verb == "persist":
         return [*loads, Load("persist", 1, Range(), Range(), result.times(1 / work.capacity.workers))]
+    if any(load.is_assembly for load in loads):
+        return loads
     if computation.tables:
         return [*loads, table_assembly(result, loads)]
     whole = Range() if all(step.chunks == 1 for step in work.steps if not step.users) else result

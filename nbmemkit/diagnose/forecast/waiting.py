@@ -40,7 +40,11 @@ def passing(steps: Sequence[Step]) -> Range:
 
 def _at_forks(steps: Sequence[Step]) -> Iterator[Range]:
     """Data that reaches a step both directly and through a step of few chunks waits for one of those to be done."""
-    forks = [step for step in steps if len(step.users) > 1 and step.chunks > 1 and not step.persisted]
+    forks = [
+        step
+        for step in steps
+        if len(step.users) > 1 and step.chunks > 1 and not step.persisted and result_size(step)
+    ]
     in_order = (
         list(graphlib.TopologicalSorter({step: step.inputs for step in steps}).static_order())
         if forks

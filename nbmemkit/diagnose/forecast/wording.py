@@ -19,7 +19,7 @@ def who(work: Work) -> str:
 
 def shortfall(work: Work, found: Estimate) -> str:
     """Of work that does not fit."""
-    if found.fails_in == "kernel":
+    if found.verdict.in_kernel:
         together = " with its workers" if found.kernel <= work.own_limit else ""
         size = found.kernel + (found.forecast.peak * work.capacity.workers if together else 0)
         return f"The kernel{together} needs about {format_size(size)}, and has {format_size(work.own_limit)}."
@@ -41,12 +41,12 @@ def step_at_the_peak(work: Work, found: Estimate) -> str:
         using = [site for site in script.relevant if not site.scope and load.function in site.names.uses]
         return f"`{load.function}`" + (f" in {script.where(using[0])}" if using else "")
     if load.step is None:
-        return f"the tasks `{load.name}`"
+        return f"the tasks `{load.name.removeprefix('finalize-hlgfinalizecompute') or 'finalize'}`"
     if work.computation.tables:
         return table_calls.quoted(
             script,
             table_calls.call_behind(script, work.computation.tables[load.step]),
-            f"the step `{load.name}`",
+            f"the step `{work.computation.tables[load.step].operation}`",
         )
     step = work.steps[load.step]
     if call := operations.call_behind(script, step):

@@ -38,9 +38,14 @@ def is_partial(step: Step) -> bool:
     return step.starts_reduction or (step.name.startswith("groupby") and step.name.endswith("chunk"))
 
 
+def _is_constant(step: Step) -> bool:
+    """Dask keeps one value for such a chunk."""
+    return step.name.partition("_")[0] in ("ones", "zeros", "full", "empty") and not step.inputs
+
+
 def result_size(step: Step) -> int:
     """Of one chunk, as it really comes to exist."""
-    if step.name.startswith("store"):
+    if step.name.startswith("store") or _is_constant(step):
         return 0
     if is_partial(step) and step.users:
         arrays = next((n for name, n in _TOTALS.items() if step.users[0].name.startswith(name)), 1)
@@ -88,13 +93,13 @@ def _temporaries(step: Step) -> Range:
     if step.is_read:
         stored = math.prod(step.stored) * step.itemsize if step.stored else 0
         return _READ.times(max(result_size(step), stored))
-    if step.is_view or step.persisted or step.embedded:
+    if step.is_view or step.persisted or step.embedded or _is_constant(step):
         return Range()
     copies = next(copies for pattern, copies in _TEMPORARIES if pattern.search(step.name))
     if step.name.endswith(("partial", "aggregate")):
         return copies.times(inputs_size(step))
     # A step that copies a sliding window or a broadcast array makes it real.
-    sizes = [one.chunk_bytes if one.is_view else result_size(one) for one in step.inputs]
+    sizes = [one.chunk_bytes if one.is_view or _is_constant(one) else result_size(one) for one in step.inputs]
     if not copies.likely:
         sizes = [result_size(one) for one in step.inputs]
     return (OWN_FUNCTION if step.function else copies).times(max(sizes, default=step.chunk_bytes))
