@@ -1,5 +1,7 @@
 """`plan_cluster`, `start_cluster`, and the check of a client."""
 
+import dataclasses
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,7 +10,7 @@ from ..clusters.clients import is_client
 from ..clusters.planning import make_plan
 from ..diagnose.findings import diagnose
 from ..model import cluster_plan
-from ..model.errors import InputError, NbmemkitWarning
+from ..model.errors import ClusterError, InputError, NbmemkitWarning
 from ..model.evidence import Evidence
 from ..model.findings import Finding, as_warning
 from ..model.units import parse_seconds
@@ -38,7 +40,7 @@ def plan_cluster(
     env: Mapping[str, object] | None = None,
     adapt: tuple[int, int] | None = None,
     allocator: str | None = None,
-    workers_per_job: int = 1,
+    workers_per_job: int | None = None,
     **backend: Any,
 ) -> ClusterPlan:
     """Decide everything about a cluster, and start nothing.
@@ -51,7 +53,7 @@ def plan_cluster(
         env: Variables that each worker starts with. They win over ours and the site's.
         adapt: (minimum, maximum) workers, in place of a fixed number.
         allocator: balanced (the default), lean or dask.
-        workers_per_job: For batch systems.
+        workers_per_job: For batch systems. By default one, or as many as fit where the site's jobs hold several.
         **backend: For the back end's own class, such as `queue=`, `walltime=` or `address=`.
     """
     plan = make_plan(kind, workers, threads, memory, env, adapt, allocator, workers_per_job, backend)
@@ -82,16 +84,21 @@ def start_cluster(
 def start_and_check(
     plan: ClusterPlan, timeout: float | str | None, progress: Callable[[str], None], running: Any = None
 ) -> tuple[Any, Report]:
-    """A `running` client of ours is reused if it has this plan, and closed if it has another."""
+    """A `running` client of ours is reused if it has this plan, and replaced if it has another."""
     from ..clusters import starting  # it imports Dask
 
     seconds = _TIMEOUT if timeout is None else parse_seconds(timeout, "timeout")
     if is_ours(running) and running._plan == plan:
         starting.scale(running, seconds, progress)
         return running, check_client(running)
-    if isinstance(running, starting.PlannedClient):
-        running.close()
-    client = starting.start(plan, seconds, progress)
+    old = running if isinstance(running, starting.PlannedClient) else None
+    try:
+        client = starting.start(plan, seconds, progress, old)
+    except ClusterError as error:
+        if not is_ours(old):
+            raise
+        kept = "The old cluster still runs. If the new one needs its place, use `%memcluster close` first."
+        raise ClusterError(f"{error}\n{kept}") from error.__cause__
     try:
         return client, check_client(client)
     except BaseException:  # an interrupt: nobody would hold the client to close it
@@ -114,12 +121,30 @@ def check_client(client: Any) -> Report:
     planned = [
         finding for finding in diagnose(Evidence(cluster_plan=answers.plan)) if finding.code not in seen
     ]
-    return Report(
-        plans.running_cluster(answers, getattr(client.cluster, "dashboard_link", None)), planned + findings
-    )
+    is_off = answers.plan and answers.plan._has_no_dashboard
+    dashboard = None if is_off else getattr(client.cluster, "dashboard_link", None)
+    return Report(plans.running_cluster(answers, dashboard), planned + findings)
 
 
 def start_and_bind(namespace: dict[str, Any], name: str, plan: Any, timeout: Any, progress: Any) -> Report:
     client, report = start_and_check(plan, timeout, progress, namespace.get(name))
     namespace.update({name: client, "cluster" if name == "client" else f"{name}_cluster": client.cluster})
     return report
+
+
+def scaled(plan: cluster_plan.ClusterPlan, workers: int) -> ClusterPlan:
+    """The same workers, in another number. Those of one batch job come and go together."""
+    request = dataclasses.replace(plan._request, workers=workers, adapt=None)
+    whole_jobs = math.ceil(workers / plan._workers_per_job) * plan._workers_per_job
+    return ClusterPlan(**vars(dataclasses.replace(plan, _request=request, workers=whole_jobs)))
+
+
+def scale_and_check(client: Any, workers: int, progress: Callable[[str], None]) -> Report:
+    """If that fails or is interrupted, the cluster goes back to asking for the workers that it has."""
+    client._plan = scaled(client._plan, workers)
+    try:
+        return start_and_check(client._plan, None, progress, client)[1]
+    except BaseException:
+        client._plan = scaled(client._plan, len(client.nthreads()))
+        client.cluster.scale(client._plan.workers)
+        raise

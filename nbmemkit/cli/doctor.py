@@ -15,7 +15,9 @@ from ..probes.cgroup import find_cgroup
 from ..probes.interpreter import find_layout
 from ..probes.libraries import NEEDS, exists
 from ..probes.limits import core_limit, memory_limit
+from ..probes.node import read_node
 from ..probes.process import open_process, peak_mode
+from ..probes.sharing import knows_shares
 from ..record import home
 from ..render.document import Table
 
@@ -58,6 +60,8 @@ def main(arguments: Namespace) -> int:
     found: dict[str, Any] = {
         "true_peaks": _true_peaks(),
         "lines": find_layout() is not None,
+        "shared_pages": knows_shares(),
+        "swap": "swap" in read_node(peak_mode()),
         "cgroup": cgroup
         and {"version": cgroup.version, "limit": cgroup.limit, "metrics": sorted(cgroup.read())},
         "memory_limit": memory._asdict(),
@@ -75,6 +79,13 @@ def main(arguments: Namespace) -> int:
     rows = [
         ("Peaks", "true, however short" if found["true_peaks"] else "sampled, so short ones may be missed"),
         ("Lines", "found inside functions too" if found["lines"] else "only top-level statements are known"),
+        (
+            "Shared pages",
+            "counted once"
+            if found["shared_pages"]
+            else "counted for each process, so totals may be too high",
+        ),
+        ("Swap", "measured" if found["swap"] else "cannot be read here"),
         (
             "Job",
             f"cgroup v{cgroup.version}: {', '.join(cgroup.read())}" if cgroup else "no cgroup can be read",

@@ -40,6 +40,12 @@ def demand(cluster: Any) -> dict[str, int]:
     return figures
 
 
+def stop_adapting(cluster: Any) -> None:
+    """Gateway's `scale` does this by itself."""
+    if adaptive := getattr(cluster, "_adaptive", None):
+        adaptive.stop()
+
+
 def register_shipped(client: Any, where: str, name: str, plugin: Shipped) -> None:
     """Add a plugin to every "worker" or "nanny", those to come too. `register_plugin` wants a real one."""
     request = getattr(client.scheduler, f"register_{where}_plugin")

@@ -33,7 +33,7 @@ def backend_of(kind: str) -> Any:
         from .backends import gateway, local
 
         return local if kind == "local" else gateway
-    from .backends import batch  # only now, since dask-jobqueue can be imported in the main thread alone
+    from .backends import batch  # it imports dask-jobqueue
 
     return batch
 
@@ -72,14 +72,14 @@ def make_plan(
         environment.checked_env(env),
         None if adapt is None else _checked_range(adapt),
         allocator or DEFAULT,
-        parse_count(workers_per_job, "workers_per_job"),
+        None if workers_per_job is None else parse_count(workers_per_job, "workers_per_job"),
         dict(backend),
     )
     if request.memory and request.memory < SMALLEST_WORKER:
         raise InputError(f"memory={memory} is too little for a worker to start.", ("--memory", "512MiB"))
     if request.adapt and request.workers is not None:
         raise InputError("Give workers= for a fixed number, or adapt= for a range, not both.")
-    if request.workers_per_job > 1 and kind in ("local", "gateway"):
+    if (request.workers_per_job or 1) > 1 and kind in ("local", "gateway"):
         raise InputError(f"workers_per_job= is for batch systems; a {kind} cluster has no jobs.")
     plan: ClusterPlan = backend_of(kind).plan(request)
     return dataclasses.replace(plan, workers=request.adapt[0] if request.adapt else plan.workers)

@@ -1,8 +1,9 @@
 """Starts a planned cluster, waits for its workers, and leaves nothing behind if that fails."""
 
+import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 from distributed import Client
@@ -15,9 +16,13 @@ from ..remote import tuning
 from ..remote.shipping import Shipped
 from ..remote.trimming import Trimmer
 from . import jobs
-from .distributed_internals import register_shipped
+from .distributed_internals import register_shipped, stop_adapting
 from .planning import backend_of
+from .retiring import retire_surplus
 
+_MEANWHILE = ". The old cluster runs until then"
+_UNCONNECTED = "running, but not connected"
+_SLOW_TO_CONNECT = 45.0  # seconds; importing Dask from a shared file system can take half a minute
 _JOBS_ASKED = 3  # the rest fare alike, and a busy queue resents being asked
 
 
@@ -35,17 +40,40 @@ class PlannedClient(Client):
                 cluster.close()
 
 
-def start(plan: ClusterPlan, timeout: float, progress: Callable[[str], None]) -> Any:
+def start(plan: ClusterPlan, timeout: float, progress: Callable[[str], None], old: Any = None) -> Any:
+    """An `old` client is closed once the new cluster has workers, so that a start which fails loses nothing."""
+    if old and _has_fixed_port(plan):
+        old.close()
+    is_overlapping = bool(old and old.status == "running")
     with ExitStack() as undo:
         cluster = backend_of(plan.kind).create(plan)
         undo.callback(cluster.close)
-        client: Any = PlannedClient(cluster, security=cluster.security)  # type: ignore[no-untyped-call]
-        client._plan = plan
-        undo.callback(client.close)
+        client = undo.enter_context(_connected(cluster, plan, is_default=not is_overlapping))
         _equip(client, plan)
-        scale(client, timeout, progress)
+        scale(client, timeout, lambda line: progress(line + (_MEANWHILE if is_overlapping else "")))
+        if old:
+            old.close()
+        if is_overlapping:  # Dask's setting of the default client cannot be handed from one to another
+            Client.close(client)
+            client = undo.enter_context(_connected(cluster, plan, is_default=True))
         undo.pop_all()
     return client
+
+
+def _connected(cluster: Any, plan: ClusterPlan, *, is_default: bool) -> Any:
+    client = PlannedClient(cluster, security=cluster.security, set_as_default=is_default)  # type: ignore[no-untyped-call]
+    client._plan = plan
+    return closing(client)
+
+
+def _has_fixed_port(plan: ClusterPlan) -> bool:
+    """Which the old cluster may be holding."""
+    options = {**plan._arguments, **plan._arguments.get("scheduler_options", {})}
+    ports = (
+        str(options.get(name) or 0).rpartition(":")[2]
+        for name in ("port", "scheduler_port", "dashboard_address", "host")
+    )
+    return any(port.isdigit() and int(port) for port in ports)
 
 
 def _equip(client: Any, plan: ClusterPlan) -> None:
@@ -73,24 +101,33 @@ def scale(client: Any, timeout: float, progress: Callable[[str], None]) -> None:
         options: dict[str, Any] = {} if plan.kind == "gateway" else {"interval": "500ms", "wait_count": 10}
         client.cluster.adapt(minimum=plan.adapt[0], maximum=plan.adapt[1], **options)
     else:
+        stop_adapting(client.cluster)
+        retire_surplus(client, plan.workers, timeout)
         client.cluster.scale(plan.workers)
     started, next_look, reason = time.monotonic(), 0.0, ""
+    running_since = math.inf
     while (connected := len(client.nthreads())) < plan.workers:
         waited = time.monotonic() - started
         if waited >= next_look:
             next_look = waited + min(0.5 + waited / 10, 15)
-            reason = _look_at_jobs(client)
+            reason, is_running = _look_at_jobs(client)
+            running_since = min(running_since, waited) if is_running and not connected else math.inf
         state = f"{connected} of {plan.workers} workers have connected after {format_seconds(waited)}{reason}"
         if waited > timeout:
             if connected:
                 return
-            raise ClusterError(f"{state}. Allow longer with timeout=, or use adapt=(0, N) and do not wait.")
-        progress(state)
+            advice = (
+                jobs.unreachable()
+                if running_since < waited
+                else "Allow longer with timeout=, or use adapt=(0, N) and do not wait."
+            )
+            raise ClusterError(f"{state}. {advice}")
+        progress(f"{state}. {jobs.unreachable()}" if waited > running_since + _SLOW_TO_CONNECT else state)
         time.sleep(0.1)
 
 
-def _look_at_jobs(client: Any) -> str:
-    """Why the missing workers are missing. Raises if they will never come."""
+def _look_at_jobs(client: Any) -> tuple[str, bool]:
+    """Why the missing workers are missing, and whether a job runs without one. Raises if they will never come."""
     for worker in list(getattr(client.cluster, "workers", {}).values()):
         if failure := getattr(worker, "failure", None):
             raise ClusterError(f"A worker did not start: {failure}")
@@ -99,7 +136,6 @@ def _look_at_jobs(client: Any) -> str:
         state = job.state()
         if state.phase in ("ended", "stuck"):
             raise ClusterError(jobs.describe_failure(job, state))
-        reasons.add(
-            f"{state.phase}: {state.reason}" if state.phase == "pending" and state.reason else state.phase
-        )
-    return f" (jobs {'; '.join(sorted(reasons))})" if reasons else ""
+        waiting = f"pending: {state.reason}" if state.phase == "pending" and state.reason else state.phase
+        reasons.add(_UNCONNECTED if state.phase == "running" else waiting)
+    return f" (jobs {'; '.join(sorted(reasons))})" if reasons else "", _UNCONNECTED in reasons

@@ -51,6 +51,8 @@ def survey(client: Any, patience: float = 15.0) -> Survey:
     for job in missing[:_JOBS_ASKED]:
         if (state := job.state()).phase in ("ended", "stuck"):
             found.failures.append(jobs.describe_failure(job, state))
+        elif state.phase == "running":
+            found.unconnected = jobs.unreachable()
         else:
             found.waits.append(f"{state.phase}: {state.reason}" if state.reason else state.phase)
     return found

@@ -8,6 +8,7 @@ from ..model.events import CellEnd, Died, Statement
 from ..model.lines import sightings
 from ..model.timeline import Source, Timeline
 from ..model.units import format_size
+from .full_jobs import memory_killed_in
 from .problem import Problem
 
 _AT_THE_LIMIT = 0.93  # Jupyter's server, or the job's other processes, have the rest
@@ -44,10 +45,9 @@ def kernel_killed(timeline: Timeline) -> Iterator[Problem]:
 def _proof(timeline: Timeline, main: Source, size: int, death: Died) -> str | None:
     if death.status is not None or death.signal not in (None, _SIGKILL):
         return None
-    for job in timeline.with_role("job"):
-        counter = timeline.metric(job, "oom_kills")
-        if job.host == main.host and counter and counter.last > counter.at(death.time - 3):
-            return "The system's out-of-memory killer struck in its job at that moment."
+    job = next((job for job in timeline.with_role("job") if job.host == main.host), None)
+    if proof := memory_killed_in(timeline, job, death.time):
+        return f"{proof[0].upper()}{proof[1:]}."
     local = (s for source, s in timeline.sizes("child", "worker") if source.host == main.host)
     children = sum(series.last for series in local if series.times[-1] > death.time - 2)
     if total := timeline.metric(main, "total"):  # in which shared pages count once

@@ -92,7 +92,7 @@ def overcommitted(plan: ClusterPlan) -> Iterator[Problem]:
 
 
 def job_at_odds_with_plan(plan: ClusterPlan) -> Iterator[Problem]:
-    asked, memory, per_job = plan._job_memory, plan.memory or 0, plan._request.workers_per_job
+    asked, memory, per_job = plan._job_memory, plan.memory or 0, plan._workers_per_job
     total = memory * per_job
     needed = total + headroom(memory, per_job)
     if asked is None or (total + needed) / 2 <= asked <= 1.5 * needed + GiB:
@@ -138,6 +138,9 @@ def _limits(group: Group, plan: ClusterPlan | None) -> Iterator[Problem]:
             f"{format_size(plan.memory)} was asked for, and the workers have {format_size(group.memory)}."
         )
         fix = _memory_fix(group.memory)
+    elif plan and plan.threads and group.threads < plan.threads:
+        summary = f"{plan.threads} threads were asked for, and a worker has {group.threads}, one for each of its cores."
+        fix = advice("Start the cluster with this, and more workers:", f"threads={group.threads}")
     else:
         return
     yield Problem("warning", summary, evidence, fix)
@@ -170,3 +173,11 @@ def job_pending(survey: Survey) -> Iterator[Problem]:
     for why in survey.waits:
         summary = f"{count(survey.idle_jobs, 'job')} without a worker yet ({why})."
         yield Problem("info", summary, {"jobs": survey.idle_jobs}, fix)
+    if survey.unconnected:
+        summary = f"A job is running, but its worker has not connected. It may still be starting. {survey.unconnected}"
+        yield Problem(
+            "info",
+            summary,
+            {"jobs": survey.idle_jobs},
+            advice("Check again in a minute with %memcluster status."),
+        )

@@ -10,10 +10,10 @@ from ..model.lines import sightings
 from ..model.timeline import Source, Timeline
 from ..model.units import count, format_seconds, format_size
 from .fixes import WRITE_THE_RESULT, more_memory
+from .full_jobs import memory_killed_in
 from .problem import Problem, advice
 from .script import Script
 
-_COUNTER_LAG = 15.0  # a job's counter is next read by a sibling, or by the restarted worker
 _PATIENCE = 6.0  # Dask aims to finish what waits within 5 s
 _STALL = 8.0
 _LAST_EXITS = {
@@ -41,13 +41,14 @@ def _deaths(timeline: Timeline) -> Iterator[_Death]:
     for event in timeline.deaths():
         if worker := timeline.sources.get(event.source or ""):
             job, proof = jobs.get(worker.id), None
-            counter = timeline.series.get(worker.details.get("job", ""), {}).get("oom_kills")
             if worker.id in sizes:
                 proof = "its nanny killed it for passing 95% of the limit"
             elif job and job.memory:
                 proof = f"its job's log says `{job.line}`"
-            elif counter and not job and counter.at(event.time + _COUNTER_LAG) > counter.at(event.time - 2):
-                proof = "the system's out-of-memory killer struck in its job at that moment"
+            elif not job:
+                proof = memory_killed_in(
+                    timeline, timeline.sources.get(worker.details.get("job", "")), event.time
+                )
             yield _Death(worker, event, sizes.get(worker.id) or _last_size(timeline, worker), job, proof)
 
 

@@ -1,104 +1,156 @@
 """The form that a bare `%memcluster` shows."""
 
-import dataclasses
+import threading
 from collections.abc import Callable
 from typing import Any
 
 import ipywidgets as widgets
 
-from ..api.clusters import ClusterPlan, is_ours, plan_cluster, start_and_bind
-from ..clusters.planning import KINDS, kinds_here
-from ..model.allocators import ALLOCATORS
+from ..api.clusters import ClusterPlan, is_ours, scale_and_check, scaled, start_and_bind
 from ..model.errors import NbmemkitError
-from ..render.document import Code, Findings, Line, to_html
+from ..model.units import count, format_size
+from ..render.document import Block, Code, Findings, Line, to_html
 from ..render.plans import cluster_summary
-from .parsing import pairs
+from .cluster_fields import ClusterFields
+
+_FIXED = {
+    "kind": "back end",
+    "threads": "threads",
+    "memory": "memory",
+    "env": "environment",
+    "allocator": "allocator",
+    "backend": "job's options",
+}
+
+
+class _Cancelled(BaseException):
+    """No Exception, so that nothing on the way takes it for a fault."""
 
 
 class ClusterForm:
-    def __init__(self, namespace: dict[str, Any]) -> None:
-        self._namespace = namespace
+    """Its actions run in a thread, or the kernel could not hear a click on Cancel."""
+
+    def __init__(self, shell: Any) -> None:
+        self._namespace = shell.user_ns
         self._plan: ClusterPlan | None = None
-        self._kind = widgets.Dropdown(description="Back end", options=KINDS, value=kinds_here()[0])
-        self._allocator = widgets.Dropdown(description="Allocator", options=list(ALLOCATORS))
-        self._env = widgets.Textarea(description="Environment", placeholder="NAME=VALUE, one to a line")
-        hints = {"workers": "automatic", "threads": "per worker", "memory": "per worker, such as 2GiB"}
-        hints |= {"queue": "the site's default", "walltime": "such as 01:00:00"}
-        self._texts = {
-            name: widgets.Text(description=name.title(), placeholder=hint) for name, hint in hints.items()
-        }
+        self._seen: object = None  # the plan of the running cluster, when the form last looked
+        self._is_busy, self._cancelled = False, threading.Event()
+        self._fields = ClusterFields(self._update)
         self._preview, self._state = widgets.HTML(), widgets.HTML()
         self._start = self._button("Start", self._start_cluster, button_style="primary")
-        self._scale, self._close = (
-            self._button("Scale", self._scale_cluster),
-            self._button("Close", self._close_cluster),
-        )
-        fields = [self._kind, *self._texts.values(), self._allocator, self._env]
-        for field in fields:
-            field.style.description_width = "90px"
-            field.observe(lambda _: self._update(), "value")
-        grid = widgets.GridBox(fields, layout={"grid_template_columns": "repeat(auto-fill, 310px)"})
-        buttons = widgets.HBox([self._start, self._scale, self._close])
-        self.widget = widgets.VBox([grid, self._preview, buttons, self._state])
+        self._scale = self._button("Scale", self._scale_cluster)
+        self._close = self._button("Close", self._close_cluster)
+        self._cancel = widgets.Button(description="Cancel")
+        self._cancel.on_click(lambda _: self._cancelled.set())
+        buttons = widgets.HBox([self._start, self._scale, self._close, self._cancel])
+        self.widget = widgets.VBox([self._fields.widget, self._preview, buttons, self._state])
+        self._follow()
         self._update()
+        shell.events.register("post_run_cell", self._follow)
 
     @property
     def _client(self) -> Any:
         client = self._namespace.get("client")
         return client if is_ours(client) else None
 
+    def _follow(self, result: object = None) -> None:
+        """A cell may have started or closed the cluster."""
+        running = self._client and self._client._plan
+        if running is self._seen or self._is_busy:
+            return
+        self._seen = running
+        self._state.value = to_html(
+            [Line("This cluster is running." if running else "The cluster is closed.")]
+        )
+        if running:
+            self._fields.show(running._request)
+        self._update()
+
     def _button(self, label: str, action: Callable[[], str], **style: str) -> Any:
-        def act(_: object) -> None:
-            self._start.disabled = self._scale.disabled = self._close.disabled = True
+        def act() -> None:
             try:
                 self._state.value = action()
-            except NbmemkitError as error:
-                self._state.value = to_html([Code(str(error))])
+            except _Cancelled:
+                self._state.value = to_html(
+                    [Line("Cancelled. The workers that had not come are no longer asked for.")]
+                )
+            except Exception as error:
+                self._state.value = to_html(
+                    [Code(str(error) if isinstance(error, NbmemkitError) else repr(error))]
+                )
             finally:
+                self._is_busy, self._seen = False, self._client and self._client._plan
                 self._update()
 
+        def begin(_: object) -> None:
+            if not self._is_busy:
+                self._is_busy = True
+                self._cancelled.clear()
+                self._enable()
+                threading.Thread(target=act, name="nbmemkit-form", daemon=True).start()
+
         button = widgets.Button(description=label, **style)
-        button.on_click(act)
+        button.on_click(begin)
         return button
 
     def _update(self) -> None:
-        for name in ("queue", "walltime"):
-            self._texts[name].disabled = self._kind.value in ("local", "gateway")
-        typed = {name: text.value.strip() for name, text in self._texts.items() if not text.disabled}
         try:
-            env = pairs(
-                "Environment", [line.strip() for line in self._env.value.splitlines() if line.strip()]
-            )
-            request = {name: value for name, value in typed.items() if value}
-            self._plan = plan = plan_cluster(
-                self._kind.value, env=env, allocator=self._allocator.value, **request
-            )
-            self._preview.value = to_html(
-                [*cluster_summary(plan), Findings(plan.findings), Code(plan._request.magic_line())]
-            )
+            self._plan = plan = self._fields.plan()
+            blocks = [*cluster_summary(plan), Findings(plan.findings), Code(plan._request.magic_line())]
+            self._preview.value = to_html([*blocks, *self._consequences(plan)])
         except NbmemkitError as error:
             self._plan = None
             self._preview.value = to_html([Line(str(error), strong=True)])
-        self._start.disabled = self._plan is None
-        self._scale.disabled = self._plan is None or self._client is None
-        self._close.disabled = self._client is None
+        self._enable()
+
+    def _enable(self) -> None:
+        plan = self._plan
+        self._start.disabled = self._is_busy or plan is None
+        self._scale.disabled = (
+            self._is_busy or not (plan and self._client) or bool(plan and self._why_not_scale(plan))
+        )
+        self._close.disabled = self._is_busy or self._client is None
+        self._cancel.disabled = not self._is_busy
+
+    def _why_not_scale(self, plan: ClusterPlan) -> str:
+        running = self._client._plan._request
+        if changed := [
+            words for name, words in _FIXED.items() if getattr(plan._request, name) != getattr(running, name)
+        ]:
+            return f"Scale can change only the number of workers, and you have changed the {' and the '.join(changed)}."
+        return "To scale, give a number of workers." if plan._request.workers is None else ""
+
+    def _consequences(self, plan: ClusterPlan) -> list[Block]:
+        """What each button would do to a running cluster."""
+        if not self._client or plan == self._client._plan:
+            return []
+        start = Line(
+            "Start replaces the running cluster with this one, and the results on the old workers are lost."
+        )
+        if reason := self._why_not_scale(plan):
+            return [start, Line(reason)]
+        after = scaled(self._client._plan, plan._request.workers or 0)
+        each = f" of {format_size(after.memory)} each" if after.memory else ""
+        news = [finding for finding in after.findings if finding not in plan.findings]
+        return [
+            start,
+            Line(f"Scale keeps those results, and runs {count(after.workers, 'worker')}{each}."),
+            Findings(news),
+        ]
 
     def _progress(self, line: str) -> None:
+        if self._cancelled.is_set():
+            raise _Cancelled
         self._state.value = to_html([Line(line)])
 
     def _start_cluster(self) -> str:
         self._progress("Starting…")
-        return str(start_and_bind(self._namespace, "client", self._plan, None, self._progress)._repr_html_())
+        return start_and_bind(self._namespace, "client", self._plan, None, self._progress)._repr_html_()
 
     def _scale_cluster(self) -> str:
-        """Only the number of workers changes, so the data that they hold stays."""
         assert self._plan
-        client, workers = self._client, self._plan.workers
-        request = dataclasses.replace(client._plan._request, workers=workers, adapt=None)
-        client._plan = dataclasses.replace(client._plan, _request=request, workers=workers)
-        return str(
-            start_and_bind(self._namespace, "client", client._plan, None, self._progress)._repr_html_()
-        )
+        self._progress("Scaling…")
+        return scale_and_check(self._client, self._plan._request.workers or 0, self._progress)._repr_html_()
 
     def _close_cluster(self) -> str:
         self._client.close()

@@ -33,7 +33,9 @@ PARSER.add_argument("--threads", metavar="N", help="threads per worker")
 PARSER.add_argument("--memory", metavar="SIZE", help="memory per worker")
 PARSER.add_argument("--env", metavar="NAME=VALUE", action="append", help="a variable that workers start with")
 PARSER.add_argument("--allocator", metavar="NAME", help="balanced (the default), lean or dask")
-PARSER.add_argument("--workers-per-job", metavar="N", default=1, help="workers in each batch job (1)")
+PARSER.add_argument(
+    "--workers-per-job", metavar="N", help="workers in each batch job (1, or as the site's settings have it)"
+)
 PARSER.add_argument("--queue", metavar="NAME", help="the queue or partition")
 PARSER.add_argument("--walltime", metavar="TIME", help="each job's time limit, as the batch system writes it")
 PARSER.add_argument("--account", metavar="NAME", help="the account or project to charge")
@@ -65,7 +67,7 @@ class ClusterMagics(Magics):
             if not line.strip():
                 from .cluster_form import ClusterForm
 
-                display(ClusterForm(self.shell.user_ns).widget)
+                display(ClusterForm(self.shell).widget)
                 return
             given = PARSER.parse(line)
             name = variable(given.name)

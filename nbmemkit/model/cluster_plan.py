@@ -1,6 +1,7 @@
 """A request for a cluster, and the plan that a back end makes of it."""
 
 import pprint
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,7 +26,7 @@ class Request:
     env: Mapping[str, str]
     adapt: tuple[int, int] | None
     allocator: str
-    workers_per_job: int
+    workers_per_job: int | None
     backend: Mapping[str, Any]
 
     @property
@@ -42,16 +43,19 @@ class Request:
             "adapt": self.adapt and "{}..{}".format(*self.adapt),
             "threads": self.threads,
             "memory": self.memory and size_argument(self.memory),
-            "workers-per-job": self.workers_per_job if self.workers_per_job > 1 else None,
+            "workers-per-job": self.workers_per_job,
             "allocator": None if self.allocator == DEFAULT else self.allocator,
             **{name: self.backend.get(name) for name in MAGIC_FLAGS},
         }
         pairs = [(flag, str(value)) for flag, value in flags.items() if value is not None]
         pairs += [("env", f"{name}={value}") for name, value in self.env.items()]
         pairs += [("option", f"{k}={value!r}") for k, value in self.backend.items() if k not in MAGIC_FLAGS]
-        return " ".join(
-            ["%memcluster", self.kind, *(f"--{flag} {shlex.quote(text)}" for flag, text in pairs)]
-        )
+        return " ".join(["%memcluster", self.kind, *(f"--{flag} {_quoted(text)}" for flag, text in pairs)])
+
+
+def _quoted(text: str) -> str:
+    """For a magic's line, in which IPython would expand `{name}` and `$name`, even between quotes."""
+    return re.sub(r"\$(?=[\w.$])", "$''", shlex.quote(text)).replace("{", "{{").replace("}", "}}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +76,10 @@ class ClusterPlan:
     _script: str = field(default="", compare=False)
     _notes: tuple[str, ...] = field(default=(), compare=False)
     _limit: Limit | None = field(default=None, compare=False)  # around a local cluster
-    _job_memory: int | None = field(default=None, compare=False)  # if the job's own options ask for some
+    _job_memory: int | None = field(
+        default=None, compare=False
+    )  # that each job asks for, where that is known
+    _workers_per_job: int = field(default=1, compare=False)
 
     @property
     def kind(self) -> str:
@@ -81,6 +88,11 @@ class ClusterPlan:
     @property
     def adapt(self) -> tuple[int, int] | None:
         return self._request.adapt
+
+    @property
+    def _has_no_dashboard(self) -> bool:
+        options = self._arguments.get("scheduler_kwargs") or self._arguments.get("scheduler_options") or {}
+        return options.get("dashboard") is False
 
     def job_script(self) -> str:
         """What would be submitted. Where nothing is, the equivalent Dask code."""

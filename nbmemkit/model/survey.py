@@ -35,3 +35,4 @@ class Survey:
     idle_jobs: int = 0  # those that have brought no worker
     failures: list[str] = field(default_factory=list)  # the first few of those: why each will never run,
     waits: list[str] = field(default_factory=list)  # or why it waits
+    unconnected: str = ""  # what to check, if one of them runs

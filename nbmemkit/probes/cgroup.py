@@ -13,6 +13,7 @@ class Cgroup(NamedTuple):
     folder: str
     version: int
     limit: int | None
+    below: tuple[str, ...] = ()  # the groups from there down to the process's own
 
     def read(self) -> dict[str, int]:
         """`usage`, `cache` (without shared memory), `shmem`, `dirty` and `oom_kills`, as far as known."""
@@ -30,6 +31,9 @@ class Cgroup(NamedTuple):
             "dirty": dirty,
             "oom_kills": read_field(f"{self.folder}/{events}", "oom_kill"),
         }
+        if self.version == 1:  # which counts a kill only in the victim's own group
+            counts = [read_field(f"{folder}/{events}", "oom_kill") for folder in (self.folder, *self.below)]
+            values["oom_kills"] = None if counts[0] is None else sum(filter(None, counts))
         return {name: value for name, value in values.items() if value is not None}
 
 
@@ -38,8 +42,8 @@ def find_cgroup(membership: str = "/proc/self/cgroup", mount: str = MOUNT) -> Cg
     version, folders = _ancestors("memory", membership, mount)
     usage = "memory.usage_in_bytes" if version == 1 else "memory.current"
     groups = [
-        Cgroup(folder, version, _limit(folder, version))
-        for folder in folders
+        Cgroup(folder, version, _limit(folder, version), tuple(folders[:depth]))
+        for depth, folder in enumerate(folders)
         if os.path.exists(f"{folder}/{usage}")
     ]
     if limited := [group for group in groups if group.limit]:
@@ -65,8 +69,10 @@ def cpu_quota(membership: str = "/proc/self/cgroup", mount: str = MOUNT) -> floa
 
 
 def _limit(folder: str, version: int) -> int | None:
-    limit = read_number(f"{folder}/{'memory.limit_in_bytes' if version == 1 else 'memory.max'}")
-    return limit if limit and limit < _UNLIMITED else None
+    """Above `memory.high` nothing is killed, but everything crawls, and Dask takes it for the limit too."""
+    files = ("memory.limit_in_bytes",) if version == 1 else ("memory.max", "memory.high")
+    limits = (read_number(f"{folder}/{name}") for name in files)
+    return min((limit for limit in limits if limit and limit < _UNLIMITED), default=None)
 
 
 def _ancestors(controller: str, membership: str, mount: str) -> tuple[int, list[str]]:

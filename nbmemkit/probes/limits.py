@@ -7,7 +7,13 @@ from ..model.units import binary_size
 from .cgroup import cpu_quota, find_cgroup
 from .node import read_node
 
-JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID")  # one of them names a batch job
+JOB_VARIABLES = (
+    "SLURM_JOB_ID",
+    "PBS_JOBID",
+    "LSB_JOBID",
+    "JOB_ID",
+    "_CONDOR_SCRATCH_DIR",
+)  # one tells jobs apart
 
 
 def memory_limit(pid: int | None = None) -> Limit:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 
 from .files import read_table
 from .process import has_proc
@@ -15,16 +16,18 @@ def host_name() -> str:
 
 
 def read_node(mode: str = "exact") -> dict[str, int]:
-    """`total`, `available`, `used` and `swap` (in use); on Linux also the kernel's and shared memory."""
+    """`total`, `available`, `used` and `swap` (in use, if known); on Linux also the kernel's and shared memory."""
     table = read_table("/proc/meminfo", *_WANTED) if has_proc(mode) else {}
     info = {name: size * 1024 for name, size in table.items()}
     if "MemAvailable" in info:
         total, available = info["MemTotal"], info["MemAvailable"]
-        swap = info.get("SwapTotal", 0) - info.get("SwapFree", 0)
+        swap = {"swap": info.get("SwapTotal", 0) - info.get("SwapFree", 0)}
     else:
         import psutil
 
-        memory = psutil.virtual_memory()
-        total, available, swap = memory.total, memory.available, psutil.swap_memory().used
+        memory, swap = psutil.virtual_memory(), {}
+        total, available = memory.total, memory.available
+        with suppress(RuntimeError, OSError):  # on Windows, where performance counters are turned off
+            swap["swap"] = psutil.swap_memory().used
     extra = {name: info[field] for name, field in _FIELDS.items() if field in info}
-    return {"total": total, "available": available, "used": total - available, "swap": swap, **extra}
+    return {"total": total, "available": available, "used": total - available, **swap, **extra}

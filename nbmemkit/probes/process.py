@@ -98,9 +98,12 @@ class _ProcProbe:
     def read(self) -> tuple[int, int] | None:
         try:
             status = os.pread(self._status, 16384, 0)
-            rss, mark = _kibibytes(status, b"VmRSS:"), _kibibytes(status, b"VmHWM:")
+            rss = _kibibytes(status, b"VmRSS:")
         except (OSError, ValueError):  # gone, or a zombie
             return None
+        if b"VmHWM:" not in status:  # as under gVisor
+            return rss, rss
+        mark = _kibibytes(status, b"VmHWM:")
         peak = mark if self.exact or mark != self._mark else rss
         self._mark = mark
         if self._clear_refs is not None and (mark > rss or not self.exact):

@@ -1,5 +1,6 @@
 """Adds up processes. Their resident sizes count a page again for each fork that shares it."""
 
+import functools
 import time
 
 from .files import read_field
@@ -8,9 +9,15 @@ from .process import has_proc
 _SHARE_OF_TIME = 0.01
 
 
+@functools.cache
+def knows_shares() -> bool:
+    """Not without Linux 4.14 or later, nor under gVisor. A shared page then counts once for each process."""
+    return has_proc() and read_field("/proc/self/smaps_rollup", "Pss") is not None
+
+
 def proportional(sizes: dict[int, int]) -> dict[int, int]:
     """Each with only its share of the shared pages. It takes about 10 ms for each GiB."""
-    if not has_proc():
+    if not knows_shares():
         return dict(sizes)
     return {pid: 1024 * (read_field(f"/proc/{pid}/smaps_rollup", "Pss") or 0) for pid in sizes}
 

@@ -1,6 +1,7 @@
 """The descendants of a process."""
 
 import os
+import time
 from collections.abc import Container
 
 from .files import read_text
@@ -22,6 +23,8 @@ class ProcessTree:
     def changed(self) -> bool:
         """Whether a process may have started since the last call. Far cheaper than walking the tree."""
         newest = (read_text("/proc/loadavg") or "").rpartition(" ")[2] if self._proc else ""
+        if newest.strip() == "0":  # gVisor keeps no count, so the tree is walked twice a second
+            newest = str(int(2 * time.monotonic()))
         unchanged, self._newest_pid = newest == self._newest_pid != "", newest
         return not unchanged
 

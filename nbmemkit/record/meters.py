@@ -1,5 +1,7 @@
 """Meters turn probes' readings into records. The sampler, the workers and the scheduler share them."""
 
+import math
+
 from ..probes.cgroup import find_cgroup
 from ..probes.node import host_name, read_node
 from ..probes.process import ErasedPeaks, open_process
@@ -88,5 +90,8 @@ class HostMeter:
         del node["total"]
         found = [records.sample(now, self.node_id, node)]
         if self._cgroup:
-            found.append(records.sample(now, self.job_id, self._cgroup.read()))
+            found.append(records.sample(now, self.job_id, job := self._cgroup.read()))
+            # A kill of the whole job takes the sampler too, and then the last reading is all the evidence.
+            if job.get("usage", 0) - job.get("cache", 0) > (self._cgroup.limit or math.inf) / 2:
+                self._due = now
         return found

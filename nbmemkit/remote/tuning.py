@@ -8,6 +8,7 @@ import dask
 from dask.utils import parse_timedelta
 from distributed import NannyPlugin, WorkerPlugin
 
+from ..probes.cgroup import cpu_quota
 from .distributed_internals import assume_tasks_last, lower_limit
 from .gateway_internals import adapt_every
 
@@ -36,6 +37,7 @@ class WorkerSettings(NannyPlugin):
     def setup(self, nanny: Any) -> None:
         nanny.pre_spawn_env.update(self._env)
         nanny.env.update(self._env)
-        nanny.nthreads = self._threads or nanny.nthreads
+        if self._threads:  # a site gives a thread for each of the pod's cores, or fewer
+            nanny.nthreads = min(self._threads, max(nanny.nthreads, int(cpu_quota() or 0)))
         if self._memory:  # never above what the site gave
             lower_limit(nanny, self._memory)

@@ -1,5 +1,6 @@
 """Chunk plans, cluster plans and what a cluster says of itself, as blocks."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -62,13 +63,28 @@ def chunk_plan(plan: ChunkPlan, findings: Sequence[Finding]) -> list[Block]:
     ]
 
 
-def cluster_summary(plan: ClusterPlan) -> list[Block]:
-    workers = "{} to {} workers".format(*plan.adapt) if plan.adapt else count(plan.workers, "worker")
+def _number_of_workers(plan: ClusterPlan) -> str:
+    return "{} to {} workers".format(*plan.adapt) if plan.adapt else count(plan.workers, "worker")
+
+
+def cluster_summary(plan: ClusterPlan, survey: Survey | None = None) -> list[Block]:
+    """With a `survey`, it gives the workers that there are."""
+    workers, planned = _number_of_workers(plan), ""
+    if survey:
+        workers = count(connected := sum(group.workers for group in survey.groups) + survey.silent, "worker")
+        if plan.adapt or connected != plan.workers:
+            planned = (
+                f" ({'it adapts from' if plan.adapt else 'it was planned with'} {_number_of_workers(plan)})"
+            )
+        if len(survey.groups) == 1:
+            plan = dataclasses.replace(
+                plan, threads=survey.groups[0].threads, memory=survey.groups[0].memory or plan.memory
+            )
     threads = count(plan.threads, "thread") if plan.threads else "the site's threads"
     memory = format_size(plan.memory) if plan.memory else "the site's memory"
     allocator = f"Allocator `{plan._request.allocator}`: {ALLOCATORS[plan._request.allocator].cost}."
     return [
-        Line(f"{plan.kind} cluster: {workers} with {threads} and {memory} each", strong=True),
+        Line(f"{plan.kind} cluster: {workers} with {threads} and {memory} each{planned}", strong=True),
         Line(" ".join((*plan._notes, allocator)), quiet=True),
     ]
 
@@ -86,7 +102,11 @@ def cluster_plan(plan: ClusterPlan, findings: Sequence[Finding]) -> list[Block]:
 
 def running_cluster(survey: Survey, dashboard: str | None) -> Iterator[Block]:
     if survey.plan:
-        yield from cluster_summary(survey.plan)
+        yield from cluster_summary(survey.plan, survey)
+    else:
+        yield Line(
+            count(sum(group.workers for group in survey.groups) + survey.silent, "worker"), strong=True
+        )
     if dashboard:
         yield Hyperlink("Dashboard", dashboard)
     for group in survey.groups:

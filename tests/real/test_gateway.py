@@ -22,15 +22,29 @@ def clusters(address, user):
 
 @pytest.mark.parametrize("user", ["with-options", "bare"])
 def test_settings_are_in_force_with_or_without_options(gateway, user):
-    with start(gateway, user, memory="500MiB", threads=2, env={"MALLOC_TOP_PAD_": 4096}) as client:
+    threads = 1 if user == "bare" else 2
+    with start(gateway, user, memory="500MiB", threads=threads, env={"MALLOC_TOP_PAD_": 4096}) as client:
         report = mk.check(client)
         assert report.findings == []
-        assert "2 threads, 500 MiB" in repr(report)
+        assert f"{threads} thread{'s' * (threads - 1)}, 500 MiB" in repr(report)
         assert any(line.split() == ["MALLOC_TOP_PAD_", "4096", "✓"] for line in repr(report).splitlines())
         assert client.submit(lambda: os.environ.get("FROM_SITE")).result() == (
             None if user == "bare" else "yes"
         )
     wait_until(lambda: not clusters(gateway, user))
+
+
+def test_the_smallest_size_on_the_menu_that_will_do(gateway):
+    with start(gateway, "menu", memory="1GiB") as client:
+        assert "2 threads, 1 GiB" in repr(mk.check(client))
+
+
+def test_never_more_threads_than_cores(gateway):
+    with (
+        pytest.warns(mk.NbmemkitWarning, match="4 threads were asked for"),
+        start(gateway, "bare", threads=4) as client,
+    ):
+        assert list(client.nthreads().values()) == [1]
 
 
 def test_a_closed_cluster_goes_without_a_word(gateway, own_kernel):
@@ -66,4 +80,8 @@ def test_refusals(gateway):
         start(gateway, "refused", memory="8GiB")
     with pytest.raises(mk.NbmemkitError, match="did you mean 'worker_cores'"):
         start(gateway, "refused", worker_core=1)
+    with pytest.raises(mk.NbmemkitError, match=r"has 8 cores\. .* offers '1CPU, 0.7Gi', '2CPU"):
+        start(gateway, "menu", threads=8)
+    with pytest.raises(mk.NbmemkitError, match="Choose one of 'Small', 'Medium', 'Large'"):
+        start(gateway, "named-sizes", memory="1GiB")
     assert not clusters(gateway, "refused")

@@ -69,3 +69,22 @@ def test_a_bad_line_gets_one_line_with_the_corrected_call(kernel, line, correcte
     assert cell.stderr.splitlines() == [cell.stderr.strip()]
     assert cell.stderr.strip().endswith(f"Try: {corrected}")
     assert kernel.value("[name for name in ('client', 'ran') if name in globals()]") == []
+
+
+def test_a_pasted_line_keeps_its_values_and_replacing_leaves_one_default_client(own_kernel):
+    value = "{x} $x ${x} '$x' $$x {{"
+    own_kernel.run(
+        f"x = 1; plan = mk.plan_cluster(workers=1, memory='500MiB', env={{'A': {value!r}}}, dashboard_address=None)"
+    )
+    own_kernel.run("%memcluster local --workers 1 --memory 400MiB")
+    started = own_kernel.run(own_kernel.value("plan._request.magic_line()"))
+    assert own_kernel.value("client.submit(lambda: __import__('os').environ['A']).result()") == value
+    assert (
+        "Dashboard" in started.text,
+        own_kernel.value("8787 in client.scheduler_info()['services'].values()"),
+    ) == (False, False)
+    own_kernel.run("import dask, os; assert dask.delayed(os.getpid)().compute() != os.getpid()")
+    own_kernel.run("cluster.scale(2); client.wait_for_workers(2)")
+    assert own_kernel.run("%memcluster status").text.startswith("local cluster: 2 workers with")
+    own_kernel.run("%memcluster close")
+    own_kernel.run("assert dask.delayed(os.getpid)().compute() == os.getpid()")

@@ -11,11 +11,20 @@ from . import wait_until
 from .lab import free_port
 
 _CONFIG = """
-from dask_gateway_server.options import Float, Integer, Mapping, Options
+from dask_gateway_server.options import Float, Integer, Mapping, Options, Select
 
 def options(user):
     if user.name == "bare":
         return Options()
+    if user.name in ("menu", "named-sizes"):
+        labels = ["1CPU, 0.7Gi", "2CPU, 1.5Gi", "4CPU, 2.9Gi"] if user.name == "menu" else ["Small", "Medium", "Large"]
+        names = "worker_cores", "worker_memory"
+        sizes = dict(zip(labels, [(1, "700M"), (2, "1500M"), (4, "2900M")]))
+        return Options(
+            Select("instance_type", ["n2-highmem-16"]),
+            Select("worker_resource_allocation", labels),
+            handler=lambda chosen: dict(zip(names, sizes[chosen.worker_resource_allocation])),
+        )
     return Options(
         Integer("worker_cores", 1, min=1, max=2),
         Float("worker_memory", 1.0, min=0.25, max=2.0),

@@ -1,6 +1,7 @@
 """Job scripts, queue answers and log lines. Those of PBS, SGE, LSF and HTCondor are made up from their manuals."""
 
 import importlib
+from types import SimpleNamespace
 
 import dask
 import pytest
@@ -10,6 +11,8 @@ from support.slurm import LOOPBACK
 from support.traces import Trace
 
 import nbmemkit as mk
+from nbmemkit.clusters import jobs
+from nbmemkit.clusters.backends import menus
 from nbmemkit.clusters.backends.systems import SYSTEMS
 from nbmemkit.clusters.jobs import cause_of_end
 
@@ -20,7 +23,7 @@ from nbmemkit.clusters.jobs import cause_of_end
         ("slurm", ["#SBATCH --mem=4634M", "#SBATCH --cpus-per-task=2"]),
         ("pbs", ["#PBS -l select=1:ncpus=2:mem=4634MB"]),
         ("sge", ["#$ -l mem_free=2317M", "#$ -pe smp 2", "#$ -S /bin/bash"]),
-        ("lsf", ["#BSUB -M 4858682", '#BSUB -R "rusage[mem=4858682]"']),
+        ("lsf", ["#BSUB -M 4744807", '#BSUB -R "rusage[mem=4634]"']),
         ("htcondor", ["RequestMemory = 4634"]),
     ],
 )
@@ -93,6 +96,7 @@ def test_the_users_own_variable_wins_and_a_misspelt_one_is_caught():
         ("slurm", {"adapt": (4, 1)}, "wrong way round"),
         ("sge", {"env": {"A": "x\n#$ -q other"}}, "cannot carry A"),
         ("htcondor", {"env": {"A": "two\nlines"}}, "cannot carry"),
+        ("slurm", {"job_extra": {"--qos": "a"}}, "must be a list of lines"),
         ("local", {"queue": "short"}, "takes no queue="),
         ("local", {"allocator": "leen"}, "did you mean 'lean'"),
     ],
@@ -110,7 +114,20 @@ def test_refusals(kind, options, words):
             "Job Id: 7\n  job_state = Q\n  comment = Not Running: Insuff\n\ticient",
             ("pending", "Not Running: Insufficient"),
         ),
-        ("pbs", "qstat: Unknown Job Id 7.server", ("ended", "")),
+        ("pbs", "qstat: Unknown Job Id 7.server", ("absent", "")),
+        ("slurm", "CLUSTER: other\nPENDING|PartitionNodeLimit", ("pending", "PartitionNodeLimit")),
+        ("sge", "Following jobs do not exist or permissions are not sufficient: \n7", ("absent", "")),
+        ("sge", "job_number: 7\nusage         1:    cpu=00:00:23\nscheduling info:  -", ("running", "")),
+        (
+            "sge",
+            "job_number: 7\nscheduling info: (Collecting of scheduler job information is turned off)",
+            ("pending", ""),
+        ),
+        ("lsf", "RUN|-|-", ("running", "")),
+        ("lsf", "PROV|-|-", ("pending", "")),
+        ("lsf", "Job <7> is not found", ("absent", "")),
+        ("htcondor", "1 undefined", ("pending", "")),
+        ("htcondor", "7 undefined", ("running", "")),
         ("sge", "job_number: 7\nerror reason    1:   can't chdir", ("stuck", "can't chdir")),
         ("sge", "job_number: 7\nscheduling info:  queue is full", ("pending", "queue is full")),
         ("lsf", "PEND|Job slot limit reached|-", ("pending", "Job slot limit reached")),
@@ -131,6 +148,7 @@ def test_what_the_queue_says(kind, answer, state, monkeypatch):
         ("slurmstepd: error: Detected 1 oom_kill event in StepId=1.batch.", "worker-killed"),
         ("=>> PBS: job killed: vmem job total 2 kb exceeded limit 1 kb", "worker-killed"),
         ("TERM_MEMLIMIT: job killed after reaching LSF memory usage limit.", "worker-killed"),
+        ("\tError from slot1_1@n: Job has gone over cgroup memory limit of 9 megabytes.", "worker-killed"),
         ("slurmstepd: error: Exceeded step memory limit at some point.", "worker-lost"),
         ("=>> PBS: job killed: walltime 7230 exceeded limit 7200", "worker-lost"),
         ("*** JOB 17 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***", "worker-lost"),
@@ -153,3 +171,59 @@ def test_the_cgroups_counter_is_evidence_only_if_it_rose(kills, code):
         0.15, "worker-left", "worker 0", expected=False, tasks=[]
     )
     assert codes(trace.recording()) == [code]
+
+
+@pytest.mark.parametrize(
+    ("usage", "cache", "code"),
+    [
+        ([700, 950], [0, 0], "worker-killed"),
+        ([700, 990], [600, 600], "worker-lost"),
+        ([600, 610], [0, 0], "worker-lost"),
+    ],
+)
+def test_a_full_job_is_evidence_when_nobody_was_left_to_read_its_counter(usage, cache, code):
+    trace = Trace().source("worker 0", "worker", 4000, details={"job": "job"}, rss=[300, 400])
+    trace.source("job", "job", 1000, usage=usage, cache=cache)
+    trace.event(0.15, "worker-left", "worker 0", expected=False, tasks=[])
+    assert codes(trace.recording())[0] == code
+
+
+def test_a_job_that_the_queue_does_not_list(tmp_path, monkeypatch):
+    answers, now = {}, [0.0]
+    monkeypatch.setattr(
+        "nbmemkit.clusters.backends.pbs.ask", lambda *words: answers.get(words[-1], "Unknown Job Id")
+    )
+    monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(jobs, "_patience_until", {})
+    new, seen, crashed = (jobs.Job("a", "pbs", number, None, str(tmp_path)) for number in "123")
+    answers["2"] = "job_state = Q"
+    assert [job.state().phase for job in (new, seen, crashed)] == ["pending"] * 3
+    answers.clear()
+    (tmp_path / "3.server.ER").write_text(
+        "ValueError: 'ib0' is not a valid network interface. Valid network interfaces are: ['lo', 'eth0']\nTraceback"
+    )
+    now[0] = 100
+    assert [job.state().phase for job in (new, seen, crashed)] == ["pending", "ended", "ended"]
+    assert jobs.describe_failure(crashed, crashed.state()).endswith(
+        "no network interface 'ib0'. It has lo, eth0."
+    )
+    now[0] = 301
+    assert new.state().phase == "ended"
+
+
+TWO_I_TWO_C = ["1CPU, 7.2Gi", "2CPU, 14.5Gi", "4CPU, 28.9Gi", "16CPU, 115.8Gi"]
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "threads", "gibibytes", "chosen"),
+    [
+        ("worker_resource_allocation", TWO_I_TWO_C, None, 7, 0),
+        ("worker_resource_allocation", TWO_I_TWO_C, 3, 1, 2),
+        ("worker_resource_allocation", TWO_I_TWO_C, 1, 30, 3),
+        ("size", ["Large (8 cores / 32 GB)", "1 GPU, 2 cores, 8 GB", ".25-1 CPU, 2GB RAM"], 1, 1, 2),
+        ("worker_memory", ["8", "2", "4"], 16, 3, 2),
+    ],
+)
+def test_a_gateways_menu(name, labels, threads, gibibytes, chosen):
+    assert menus.smallest(name, menus.sizes_on(name, labels), threads, gibibytes * 2**30) == labels[chosen]
+    assert not menus.sizes_on("instance_type", ["n2-highmem-16", "r5.4xlarge"])

@@ -89,3 +89,16 @@ def test_the_tightest_limit_is_in_force(monkeypatch):
     assert limits.memory_limit() == (2**29, "MEM_LIMIT")
     monkeypatch.setenv("CPU_LIMIT", "0.5")
     assert limits.core_limit().amount == 1
+
+
+def test_memory_high_is_a_limit_too(tmp_path):
+    files = {"slice/memory.max": "max", "slice/memory.high": "800", "slice/memory.current": "1"}
+    assert find_cgroup(*tree(tmp_path, "0::/slice", files)).limit == 800
+
+
+def test_version_1_counts_a_kill_in_the_victims_own_group(tmp_path):
+    files = {"memory/job/memory.limit_in_bytes": "1000"}
+    for group, kills in {"job": 0, "job/step_batch": 0, "job/step_batch/task_0": 1}.items():
+        files[f"memory/{group}/memory.usage_in_bytes"] = "1"
+        files[f"memory/{group}/memory.oom_control"] = f"oom_kill_disable 0\nunder_oom 0\noom_kill {kills}"
+    assert find_cgroup(*tree(tmp_path, "4:memory:/job/step_batch/task_0", files)).read()["oom_kills"] == 1

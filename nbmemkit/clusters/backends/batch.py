@@ -5,6 +5,7 @@ import math
 import re
 import shlex
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,10 +16,11 @@ from ...model.cluster_plan import ClusterPlan, Request, call_text
 from ...model.errors import InputError, unknown
 from ...model.units import GiB, MiB, count, format_size
 from ...record import home
+from ..interfaces import require_interface
 from . import jobqueue_internals
 from .jobqueue import dask_jobqueue
-from .site import merged_options, site_setting
-from .system import Options, System
+from .site import merged_options, site_setting, without_empty
+from .system import JobSize, Options, System
 from .systems import SYSTEMS
 
 _SPILL = (
@@ -28,13 +30,14 @@ _SPILL = (
 
 
 def plan(request: Request) -> ClusterPlan:
-    system, per_job = SYSTEMS[request.kind], request.workers_per_job
-    options = merged_options(request.kind, request.backend)
-    threads, memory = _size(request)
+    system, section = SYSTEMS[request.kind], request.backend.get("config_name") or request.kind
+    threads, memory = _size(request, section)
+    per_job = request.workers_per_job or _workers_per_job(request, section, threads, memory)
+    needed = per_job * memory + headroom(memory, per_job)
+    options = merged_options(request.kind, request.backend, JobSize(threads * per_job, needed))
     options.update(cores=threads * per_job, processes=per_job, memory=f"{memory * per_job}B")
     if parse_bytes(format_bytes(memory)) != memory:  # jobqueue passes on only two decimals
         options["worker_extra_args"] += ["--memory-limit", str(memory)]
-    needed = per_job * memory + headroom(memory, per_job)
     asked = system.request_memory(options, needed)
 
     prologue = options["job_script_prologue"]
@@ -46,25 +49,50 @@ def plan(request: Request) -> ClusterPlan:
         [*prologue, *_exports(env), *_spill(system, options)]
     )
     _set_paths(options)
-    options = {name: value for name, value in options.items() if value not in ([], {})}
+    options = without_empty(options, section)
 
     name = system.cluster_class
     code = f"from dask_jobqueue import {name}\n\ncluster = {call_text(name, options)}"
-    note = f"Each job asks for {format_size(asked or needed)} for {count(per_job, 'worker')}."
     workers = math.ceil((1 if request.workers is None else request.workers) / per_job) * per_job
+    script, note = _script(name, options), _note(asked, needed, per_job)
     return ClusterPlan(
-        request, workers, threads, memory, env, options, code, _script(name, options), (note,), None, asked
+        request, workers, threads, memory, env, options, code, script, (note,), None, asked or None, per_job
     )
 
 
-def _size(request: Request) -> tuple[int, int]:
+def _size(request: Request, section: str) -> tuple[int, int]:
     """Threads and memory per worker: as asked, else the site's share for one process, else modest."""
-    section = request.backend.get("config_name") or request.kind
     cores, memory, processes = (site_setting(section, name) for name in ("cores", "memory", "processes"))
-    processes = processes or request.workers_per_job
+    processes = processes or request.workers_per_job or 1
     share = parse_bytes(memory) // processes if memory else 0
     default = max(share - headroom(share), share // 2) // MiB * MiB or 4 * GiB
     return request.threads or max((cores or 1) // processes, 1), request.memory or default
+
+
+def _workers_per_job(request: Request, section: str, threads: int, memory: int) -> int:
+    """A site that puts several workers in a job, or gives each job a whole node, gets the fewest jobs."""
+    cores, size, processes = (site_setting(section, name) for name in ("cores", "memory", "processes"))
+    directives = [site_setting(section, name) for name in ("job_extra", "job_extra_directives")]
+    is_exclusive = re.search(r"--exclusive(?!=)|place=\S*excl|-nnodes", str([*directives, request.backend]))
+    if not (cores and size and ((processes or 1) > 1 or is_exclusive)):
+        return 1
+    most = cores // threads
+    while most > 1 and most * memory + headroom(memory, most) > parse_bytes(size):
+        most -= 1
+    workers = request.most_workers or 1
+    return math.ceil(workers / math.ceil(workers / max(most, 1)))
+
+
+def _note(asked: int | None, needed: int, per_job: int) -> str:
+    workers = count(per_job, "worker")
+    if asked:
+        return f"Each job asks for {format_size(asked)} for {workers}."
+    how = (
+        "No memory is asked for, since that directive is skipped"
+        if asked is None
+        else "Memory is asked for in a way whose total cannot be told"
+    )
+    return f"{how}. Each job needs {format_size(needed)} for {workers}."
 
 
 def _exports(env: Mapping[str, str]) -> Iterator[str]:
@@ -111,11 +139,19 @@ def _script(cluster_class: str, options: Options) -> str:
         raise InputError(f"Give {name} as scheduler_options={{{name!r}: {options[name]!r}}}.")
     arguments = {name: value for name, value in options.items() if name not in for_cluster}
     try:
-        return str(cluster.job_cls("tcp://SCHEDULER:PORT", name="NAME", **arguments).job_script())
+        with warnings.catch_warnings(
+            action="ignore", category=FutureWarning
+        ):  # of old names in the site's settings
+            return str(cluster.job_cls("tcp://SCHEDULER:PORT", name="NAME", **arguments).job_script())
     except (ValueError, TypeError, KeyError, OSError) as error:
         raise InputError(f"{cluster_class} cannot make a job of these options: {error}") from error
 
 
 def create(plan: ClusterPlan) -> Any:
-    system = SYSTEMS[plan.kind]
+    system, options = SYSTEMS[plan.kind], plan._arguments
+    scheduler = options["scheduler_options"]
+    workers_own = options.get("interface") or site_setting(
+        options.get("config_name") or plan.kind, "interface"
+    )
+    require_interface(scheduler.get("interface") or (None if "host" in scheduler else workers_own))
     return jobqueue_internals.tracked(getattr(dask_jobqueue, system.cluster_class))(**plan._arguments)

@@ -3,14 +3,18 @@
 import functools
 import importlib.util
 import re
+import shlex
+from collections.abc import Mapping
 from typing import Any
 
 from ...model.capacity import headroom
 from ...model.cluster_plan import ClusterPlan, Request, call_text
 from ...model.errors import ClusterError, InputError, unknown
 from ...model.units import GiB, MiB
+from .menus import sizes_on, smallest
 
 _CONNECTION = ("address", "proxy_address", "public_address", "auth")
+_MEMORY_OPTION = "(worker_)?mem(ory)?.*"
 
 
 def plan(request: Request) -> ClusterPlan:
@@ -57,24 +61,38 @@ def _fill(options: Any, plan: ClusterPlan) -> None:
     given = {name: value for name, value in plan._arguments.items() if name not in _CONNECTION}
     for name in given.keys() - options.keys():
         raise unknown("option at this Gateway", name, options)
+    _refuse_to_guess(options, plan, given)
     for name, field in options._fields.items():
         kind = type(field).__name__
         if kind == "Mapping" and "env" in name.lower():
             options[name] = {**options[name], **plan.env, **given.get(name, {})}
         elif name in given:
             options[name] = given[name]
+        elif kind == "Select" and (plan.threads or plan.memory) and (menu := sizes_on(name, field.options)):
+            options[name] = smallest(name, menu, plan.threads, plan.memory)
         elif (
             plan.threads
             and kind in ("Integer", "Float")
             and re.fullmatch("(worker_)?(cores|cpus?|threads)", name)
         ):
             options[name] = plan.threads
-        elif (
-            plan.memory
-            and kind in ("Integer", "Float", "String")
-            and re.fullmatch("(worker_)?mem(ory)?.*", name)
-        ):
+        elif plan.memory and kind in ("Integer", "Float", "String") and re.fullmatch(_MEMORY_OPTION, name):
             options[name] = _memory_value(field, plan.memory)
+
+
+def _refuse_to_guess(options: Any, plan: ClusterPlan, given: Mapping[str, Any]) -> None:
+    """Where the size is chosen by names such as "Small Worker", the site does not tell what those mean."""
+    fields = options._fields
+    has_numbers = any(re.fullmatch(_MEMORY_OPTION, name) for name in fields)
+    menus = {name: field.options for name, field in fields.items() if type(field).__name__ == "Select"}
+    if has_numbers or not (plan.threads or plan.memory) or any(sizes_on(*menu) for menu in menus.items()):
+        return
+    for name, labels in menus.items():
+        if re.search("profile|size|resource|flavou?r", name) and labels[1:] and name not in given:
+            raise InputError(
+                f"This Gateway sizes its workers by `{name}`, and does not say how large each choice is. Choose one "
+                f"of {', '.join(map(repr, labels))}, as in --option {shlex.quote(f'{name}={labels[0]}')}."
+            )
 
 
 def _memory_value(field: Any, memory: int) -> float | str:

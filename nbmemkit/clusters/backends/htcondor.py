@@ -3,12 +3,21 @@
 import shlex
 
 from ...model.errors import InputError
-from .system import UNKNOWN, JobState, Options, System, ask, find_size, mebibytes
+from .system import ABSENT, CORES, SIZE, UNKNOWN, JobState, Options, System, ask, find_size, mebibytes
+
+_PHASES = {"1": JobState("pending"), "3": JobState("ended"), "4": JobState("ended")}
 
 
 class HtCondor(System):
+    """Its directives are a mapping. The patterns see each as `name = value`."""
+
     cluster_class = "HTCondorCluster"
     scratch_variable = "_CONDOR_SCRATCH_DIR"
+    memory_patterns = (rf"(?i)^request_?memory = {SIZE}$",)
+    core_patterns = (rf"(?i)^request_?cpus = {CORES}$",)
+
+    def size_text(self, size: float, old: str, line: str) -> str:
+        return str(mebibytes(size))
 
     def request_memory(self, options: Options, size: int) -> int | None:
         options["disk"] = options.get("disk") or f"{2 * mebibytes(size)}MiB"  # room to spill
@@ -16,8 +25,10 @@ class HtCondor(System):
         given = [
             value for name, value in directives.items() if name.lower().replace("_", "") == "requestmemory"
         ]
+        if not given and "RequestMemory" in options["job_directives_skip"]:
+            return None
         directives["RequestMemory"] = given[-1] if given else mebibytes(size)
-        return find_size("^", given, "m")
+        return find_size([f"^{SIZE}$"], [directives["RequestMemory"]], "m") or 0  # it may be an expression
 
     def adapt_prologue(self, lines: list[str]) -> list[str]:
         """The lines get joined by semicolons, so a comment must not reach beyond its own."""
@@ -27,11 +38,15 @@ class HtCondor(System):
         kept = (f"eval {shlex.quote(line)}" if "#" in line else line.rstrip("; ") for line in lines)
         return [line.replace("$", "$(DOLLAR)") if "(" in line else line for line in kept if line.strip()]
 
-    def state(self, job_id: str) -> JobState:
+    def state(self, job_id: str, cluster: str = "") -> JobState:
         answer = ask("condor_q", job_id, "-autoformat", "JobStatus", "HoldReason")
         code, _, reason = (answer or "").partition(" ")
-        if answer == "" or code in ("3", "4"):
-            return JobState("ended")
-        return {"1": JobState("pending"), "2": JobState("running"), "5": JobState("stuck", reason)}.get(
-            code, UNKNOWN
+        if code == "5":
+            return JobState("stuck", reason)
+        return (
+            ABSENT
+            if answer == ""
+            else JobState("running")
+            if code in ("2", "6", "7")
+            else _PHASES.get(code, UNKNOWN)
         )

@@ -1,11 +1,15 @@
-"""Imports dask-jobqueue without its side effect: it makes every later Ctrl-C exit the interpreter."""
+"""Imports dask-jobqueue without its side effect.
+
+It sets a handler that makes every later Ctrl-C exit the interpreter, and so also fails outside the main thread.
+"""
 
 import signal
 
-_handler = signal.getsignal(signal.SIGINT)
-import dask_jobqueue  # noqa: E402
-
-if signal.getsignal(signal.SIGINT) is not _handler:
-    signal.signal(signal.SIGINT, _handler)
+_set_handler = signal.signal
+signal.signal = lambda number, handler: None  # type: ignore[assignment]
+try:
+    import dask_jobqueue
+finally:
+    signal.signal = _set_handler
 
 __all__ = ["dask_jobqueue"]

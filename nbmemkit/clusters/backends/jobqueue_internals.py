@@ -3,6 +3,7 @@
 import atexit
 import functools
 import math
+import re
 import shlex
 from typing import Any
 
@@ -48,6 +49,8 @@ class WholeJobAdaptive(Adaptive):
 def tracked(base: Any) -> Any:
     class Job(base.job_cls):  # type: ignore[misc]
         refusal: str | None = None
+        cluster_name = ""
+        cancel_command: str
 
         async def start(self) -> None:
             """Raising here would tell nobody, and would make `close` fail."""
@@ -61,6 +64,12 @@ def tracked(base: Any) -> Any:
                     error
                 )
             self.status = Status.running
+
+        def _job_id_from_submit_output(self, out: str) -> Any:
+            if elsewhere := re.search(r" on cluster (\S+)", out):  # Slurm, after --clusters
+                self.cluster_name = elsewhere[1]
+                self.cancel_command += f" --clusters {shlex.quote(elsewhere[1])}"
+            return super()._job_id_from_submit_output(out)
 
         async def _submit_job(self, script: str) -> Any:
             if getattr(self, "use_stdin", False):  # jobqueue would throw LSF's complaints away

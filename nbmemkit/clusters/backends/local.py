@@ -18,6 +18,7 @@ from ...probes.allocator import is_glibc
 from ...probes.limits import core_limit, memory_limit
 from ...probes.mounts import IN_MEMORY, filesystem_type
 from .. import sizing
+from ..interfaces import require_interface
 
 _spawning = threading.Lock()  # os.environ is shared by all clusters, each on a loop of its own
 
@@ -66,7 +67,7 @@ def plan(request: Request) -> ClusterPlan:
     limit, cores = memory_limit(), core_limit().amount
     size = sizing.size_locally(request.most_workers, request.threads, request.memory, limit, cores)
     env = {**request.default_env, **request.env}
-    arguments = {
+    arguments: dict[str, Any] = {
         "n_workers": 0,
         "threads_per_worker": size.threads,
         "memory_limit": size.memory,
@@ -74,6 +75,9 @@ def plan(request: Request) -> ClusterPlan:
         **_spill_folder(),
         **request.backend,
     }
+    if arguments["dashboard_address"] is None:  # with that, Dask would still take port 8787
+        arguments["dashboard_address"] = "127.0.0.1:0"
+        arguments["scheduler_kwargs"] = {"dashboard": False, **arguments.get("scheduler_kwargs", {})}
     code = (
         "import dask\nfrom distributed import LocalCluster\n\n"
         "# Only for variables that are not in os.environ yet, where the first LocalCluster leaves its own.\n"
@@ -104,4 +108,5 @@ def _spill_folder() -> dict[str, str]:
 
 
 def create(plan: ClusterPlan) -> Any:
+    require_interface(plan._arguments.get("interface"))
     return LocalCluster(worker_class=EnvironmentNanny, start_env=dict(plan.env), **plan._arguments)

@@ -1,29 +1,68 @@
 """LSF, where some sites ignore the limit (-M) unless the memory is reserved too."""
 
+import math
+
 from .jobqueue import dask_jobqueue
-from .system import UNKNOWN, JobState, Options, System, ask, find_size
+from .system import ABSENT, CORES, SIZE, UNKNOWN, JobState, Options, System, ask, find_size, is_skipped
+
+_RESERVED, _LIMIT = rf"rusage\[[^]]*\bmem={SIZE}", rf"(?<!\S)-M ?{SIZE}"
+_UNSET = "kb"  # what jobqueue reports without LSF_UNIT_FOR_LIMITS; a unit that it has read is one letter
+_UNITS = "bkmgt"
+
+
+def _units(given: str | None = None) -> tuple[str, str]:
+    """Of a limit and of a reservation. Where the site has set none, LSF takes KB for one and MB for the other."""
+    units = (given or dask_jobqueue.lsf.lsf_detect_units()).lower()
+    return units[0], "m" if units == _UNSET else units[0]
+
+
+def _number(size: float, unit: str) -> int:
+    return math.ceil(size / (1 << 10 * _UNITS.index(unit)))
 
 
 class Lsf(System):
     cluster_class = "LSFCluster"
+    memory_patterns = (_RESERVED, _LIMIT)
+    core_patterns = (rf"(?<!\S)-n ?{CORES}",)
+    memory_option = "mem"
+
+    def size_text(self, size: float, old: str, line: str) -> str:
+        """A bare number keeps its unit, which only the site knows for sure."""
+        return (
+            f"{_number(size, 'm')}MB"
+            if old.strip()[-1].isalpha()
+            else str(_number(size, _units()["rusage" in line]))
+        )
 
     def request_memory(self, options: Options, size: int) -> int | None:
-        units = options.get("lsf_units") or dask_jobqueue.lsf.lsf_detect_units()
-        directives = options["job_extra_directives"]
-        reserved = find_size(r"rusage\[[^]]*mem=", directives, units[0])
-        asked = min(filter(None, [options.get("mem"), reserved]), default=None)
-        options["mem"] = options.get("mem") or reserved or size
-        if not reserved:
-            amount = dask_jobqueue.lsf.lsf_format_bytes_ceil(options["mem"], units)
-            directives.append(f'-R "rusage[mem={amount}]"')
-        return asked
+        (limit_unit, reserved_unit), directives = (
+            _units(options.get("lsf_units")),
+            options["job_extra_directives"],
+        )
+        reserved, limit = (
+            find_size([_RESERVED], directives, reserved_unit),
+            find_size([_LIMIT], directives, limit_unit),
+        )
+        wanted = options.get("mem") or limit or reserved or size
+        if limit:
+            options["job_directives_skip"].append("-M ")
+        elif not is_skipped(options, "#BSUB -M 1"):
+            limit = wanted
+            # jobqueue divides by powers of 1000, and LSF multiplies by powers of 1024.
+            options["mem"] = _number(wanted, limit_unit) * 1000 ** _UNITS.index(limit_unit)
+        if not reserved and not is_skipped(options, '#BSUB -R "rusage[mem='):
+            reserved = wanted
+            directives.append(f'-R "rusage[mem={_number(wanted, reserved_unit)}]"')
+        return min(filter(None, [limit, reserved]), default=None)
 
-    def state(self, job_id: str) -> JobState:
+    def state(self, job_id: str, cluster: str = "") -> JobState:
         answer = ask("bjobs", "-noheader", "-o", "stat pend_reason exit_reason delimiter='|'", job_id) or ""
         if "is not found" in answer:
-            return JobState("ended")
+            return ABSENT
         state, *reasons = answer.split("|")
         reason = " ".join(reason for reason in reasons if reason != "-")
-        if state in ("PEND", "PSUSP"):
+        if state in ("PEND", "PSUSP", "PROV", "WAIT"):
             return JobState("pending", reason)
-        return JobState("ended" if state in ("EXIT", "DONE") else "running", reason) if reasons else UNKNOWN
+        if state in ("EXIT", "DONE", "ZOMBI"):
+            return JobState("ended", reason)
+        return JobState("running", reason) if state in ("RUN", "USUSP", "SSUSP") else UNKNOWN

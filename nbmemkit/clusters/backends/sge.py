@@ -2,35 +2,53 @@
 
 import re
 
-from .system import UNKNOWN, JobState, Options, System, ask, find_size, mebibytes
+from .system import (
+    ABSENT,
+    CORES,
+    SIZE,
+    UNKNOWN,
+    JobState,
+    Options,
+    System,
+    ask,
+    find_cores,
+    find_size,
+    is_skipped,
+    mebibytes,
+)
 
 
 class Sge(System):
     cluster_class = "SGECluster"
+    per_core_patterns = (rf"\b(?:h_vmem|h_rss|h_data|m_mem_free|mem_free|mem)={SIZE}",)
+    core_patterns = (rf"-pe \S+ {CORES}",)
 
     def request_memory(self, options: Options, size: int) -> int | None:
-        directives, spec, slots = (
-            options["job_extra_directives"],
-            options.get("resource_spec"),
-            options["cores"],
-        )
-        if slots > 1 and not any(line.startswith("-pe ") for line in directives):
-            directives.append(f"-pe smp {slots}")
+        directives, spec = options["job_extra_directives"], options.get("resource_spec")
+        if options["cores"] > 1 and not any(line.startswith("-pe ") for line in directives):
+            directives.append(f"-pe smp {options['cores']}")
         if not any(line.startswith("-S ") for line in directives):
             directives.append("-S /bin/bash")  # many queues ignore the shebang and run csh
-        # Requests are per slot. h_vmem would cap address space, of which threads reserve far more than they use.
-        if asked := find_size(r"\b(?:h_vmem|h_rss|h_data|m_mem_free|mem_free|mem)=", [spec, *directives]):
-            return int(asked * slots)
-        options["resource_spec"] = ",".join(filter(None, [spec, f"mem_free={mebibytes(size / slots)}M"]))
-        return None
+        slots = find_cores(self.core_patterns, directives) or options["cores"]
+        # h_vmem would cap address space, of which threads reserve far more than they use.
+        ours = ",".join(filter(None, [spec, f"mem_free={mebibytes(size / slots)}M"]))
+        kept = None if is_skipped(options, f"#$ -l {spec}") else spec
+        if asked := find_size(self.per_core_patterns, [kept, *directives]):
+            return asked * int(slots)
+        if is_skipped(options, f"#$ -l {ours}"):
+            return None
+        options["resource_spec"] = ours
+        return size
 
-    def state(self, job_id: str) -> JobState:
+    def state(self, job_id: str, cluster: str = "") -> JobState:
         answer = ask("qstat", "-j", job_id) or ""
         if "do not exist" in answer:
-            return JobState("ended")
+            return ABSENT
         if error := re.search(r"^error reason\s+\d+:\s*(.*)", answer, re.MULTILINE):
             return JobState("stuck", error[1])
-        if re.search(r"^usage\s", answer, re.MULTILINE):
+        if re.search(r"^usage\s+\d+:", answer, re.MULTILINE) and not re.search(
+            r"^job_state.*qw", answer, re.MULTILINE
+        ):
             return JobState("running")
-        waiting = re.search(r"^scheduling info:\s*(.*)", answer, re.MULTILINE)
+        waiting = re.search(r"^scheduling info:[ \t]*(?!-$|\(Collecting)(\S.*)", answer, re.MULTILINE)
         return JobState("pending", waiting[1] if waiting else "") if "job_number" in answer else UNKNOWN

@@ -1,42 +1,64 @@
 """Slurm."""
 
-from ...model.errors import InputError
-from .system import UNKNOWN, JobState, Options, System, ask, find_size, mebibytes
+import re
 
-_NEVER = (
-    "PartitionTimeLimit",
-    "PartitionConfig",
-    "PartitionNodeLimit",
-    "BadConstraints",
-    "Invalid",
-    "PerJob",
+from ...model.errors import InputError
+from .system import (
+    ABSENT,
+    CORES,
+    SIZE,
+    UNKNOWN,
+    JobState,
+    Options,
+    System,
+    ask,
+    find_cores,
+    find_size,
+    is_skipped,
+    mebibytes,
 )
+
+# PartitionNodeLimit is not among these, since it also means that nodes are down for now.
+_NEVER = ("PartitionTimeLimit", "PartitionConfig", "BadConstraints", "Invalid", "PerJob")
 _RUNNING = ("RUNNING", "CONFIGURING", "SUSPENDED")
+_PER_GPU = rf"--mem-per-gpu[= ]{SIZE}"
 
 
 class Slurm(System):
     cluster_class = "SLURMCluster"
     scratch_variable = "SLURM_TMPDIR"
+    memory_patterns = (rf"--mem[= ](?!0\b){SIZE}",)  # 0 is the whole node
+    per_core_patterns = (rf"--mem-per-cpu[= ]{SIZE}",)
+    core_patterns = (rf"(?:--cpus-per-task[= ]|(?<!\S)-c ?){CORES}",)
+    memory_option = "job_mem"
 
     def request_memory(self, options: Options, size: int) -> int | None:
         directives = options["job_extra_directives"]
-        asked = find_size(r"--mem[= ]", directives, "m")
-        if per_cpu := find_size(r"--mem-per-cpu[= ]", directives, "m"):
-            asked = per_cpu * (options.get("job_cpu") or options["cores"])
+        asked = find_size([rf"--mem[= ]{SIZE}"], directives, "m")
+        if per_cpu := find_size(self.per_core_patterns, directives, "m"):
+            asked = per_cpu * (
+                find_cores(self.core_patterns, directives) or options.get("job_cpu") or options["cores"]
+            )
+        elif find_size([_PER_GPU], directives, "m"):
+            asked = 0
         if asked is not None:  # Slurm refuses two kinds of request at once
             options["job_directives_skip"].append("--mem")
-        elif (given := options.get("job_mem")) is not None:
-            if (asked := find_size("^", [given], "m")) is None:
-                raise InputError(f'job_mem={given!r} is not a size; did you mean "{mebibytes(size)}M"?')
-            size = asked
+            return asked
+        if (given := options.get("job_mem")) is not None and (
+            asked := find_size([f"^{SIZE}"], [given], "m")
+        ) is None:
+            raise InputError(f'job_mem={given!r} is not a size; did you mean "{mebibytes(size)}M"?')
+        asked = size if asked is None else asked
         # sbatch rejects "4GiB" and "1.5G", and jobqueue would round up to whole GiB.
-        options["job_mem"] = f"{mebibytes(size)}M"
-        return asked or None  # 0 is the whole node
+        options["job_mem"] = f"{mebibytes(asked)}M"
+        return None if is_skipped(options, f"#SBATCH --mem={options['job_mem']}") else asked
 
-    def state(self, job_id: str) -> JobState:
-        answer = ask("squeue", "--noheader", "--states=all", "--format=%T|%r", "--jobs", job_id)
+    def state(self, job_id: str, cluster: str = "") -> JobState:
+        where = ["--clusters", cluster] if cluster else []
+        answer = ask("squeue", *where, "--noheader", "--states=all", "--format=%T|%r", "--jobs", job_id)
+        answer = answer and re.sub(r"^CLUSTER: \S+\s*", "", answer)
         if answer == "" or "Invalid job id" in (answer or ""):
-            return JobState("ended")
+            return ABSENT
         if answer is None or "|" not in answer:
             return UNKNOWN
         state, _, reason = answer.partition("|")

@@ -3,36 +3,65 @@
 import re
 import subprocess
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from ...model.units import binary_size
 
 Options = dict[str, Any]
+SIZE = r"(?P<size>\d+(?:\.\d+)?\s*(?:[kKmMgGtT]i?[bB]?\b|[bB]\b)?)"
+CORES = r"(?P<cores>\d+)"
 
 
 class JobState(NamedTuple):
-    """`reason` is in the batch system's own words. A `stuck` job will never run."""
+    """`reason` is in the batch system's own words. A `stuck` job will never run.
 
-    phase: Literal["pending", "stuck", "running", "ended", "unknown"]
+    One that is `absent` is not known to the queue, which may mean that it has ended or that the queue lags.
+    """
+
+    phase: Literal["pending", "stuck", "running", "ended", "absent", "unknown"]
     reason: str = ""
 
 
-UNKNOWN = JobState("unknown")
+UNKNOWN, ABSENT = JobState("unknown"), JobState("absent")
+
+
+class JobSize(NamedTuple):
+    cores: int
+    memory: int
 
 
 class System:
+    """Its patterns find the requests for memory and for cores in a directive or a `resource_spec`."""
+
     cluster_class: str  # in dask_jobqueue
     scratch_variable = "TMPDIR"
+    memory_patterns: ClassVar[Sequence[str]] = ()  # for the whole job
+    per_core_patterns: ClassVar[Sequence[str]] = ()  # memory for each core
+    core_patterns: ClassVar[Sequence[str]] = ()
+    memory_option = ""  # jobqueue's own argument for the job's memory
+
+    def size_text(self, size: float, old: str, line: str) -> str:
+        """A size as it is written in `line`, in place of `old`."""
+        return f"{mebibytes(size)}M"
 
     def request_memory(self, options: Options, size: int) -> int | None:
-        """Make `options` ask for `size` bytes a job. If they already ask for some, return that instead."""
+        """Make `options` ask for `size` bytes a job, unless they ask for some already.
+
+        Returns what they then ask for: None if nothing, and 0 if that cannot be told.
+        """
         raise NotImplementedError
 
     def adapt_prologue(self, lines: list[str]) -> list[str]:
         return lines
 
-    def state(self, job_id: str) -> JobState:
+    def state(self, job_id: str, cluster: str = "") -> JobState:
+        """`cluster` is that of the job, where one batch system serves several."""
         raise NotImplementedError
+
+
+def is_skipped(options: Options, line: str) -> bool:
+    """Whether jobqueue would leave this line of its own out of the header."""
+    return any(text in line for text in options["job_directives_skip"])
 
 
 def ask(*command: str) -> str | None:
@@ -46,15 +75,28 @@ def ask(*command: str) -> str | None:
     return (done.stdout + done.stderr).strip()
 
 
-def find_size(pattern: str, texts: Sequence[object], default_unit: str = "") -> int | None:
-    """The size after the last match of `pattern`. Batch systems' units are all binary."""
-    found = re.findall(
-        rf"(?:{pattern})(\d+(?:\.\d+)?)\s*([kmgt]?)", "\n".join(map(str, texts)), re.IGNORECASE
-    )
+def find_size(patterns: Sequence[str], texts: Sequence[object], default_unit: str = "") -> int | None:
+    """The last size that one of the patterns finds. Batch systems' units are all binary."""
+    found = [
+        match["size"].strip()
+        for text in texts
+        for pattern in patterns
+        for match in re.finditer(pattern, str(text))
+    ]
     if not found:
         return None
-    number, unit = found[-1]
-    return int(binary_size(number + (unit or default_unit)) or 0)
+    number, unit = re.findall(r"([\d.]+)\s*([a-z]?)", found[-1].lower())[0]
+    return int(binary_size(number + (unit or default_unit).replace("b", "")) or 0)
+
+
+def find_cores(patterns: Sequence[str], texts: Sequence[object]) -> int | None:
+    found = [
+        int(match["cores"])
+        for text in texts
+        for pattern in patterns
+        for match in re.finditer(pattern, str(text))
+    ]
+    return found[-1] if found else None
 
 
 def mebibytes(size: float) -> int:

@@ -80,7 +80,9 @@ def _result_size(work: Work, kind: TaskKind) -> float | None:
     if last:  # a step's own size is that of its average chunk, unless a function or a reduction belies it
         return (
             measured.result
-            if measured and measured.by == "trial" and (kind.function or not last.is_made)
+            if measured
+            and measured.by == "trial"
+            and (kind.function or not last.is_made or work.computation.result is None)
             else estimate
         )
     has_no_steps = work.computation.has_calls or work.computation.result is None
