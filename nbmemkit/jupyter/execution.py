@@ -2,12 +2,13 @@
 
 import ast
 import inspect
+import io
 import sys
+import tokenize
 from collections.abc import Callable
 from types import CodeType
 from typing import Any, NamedTuple
 
-from IPython.core.displayhook import DisplayHook
 from IPython.core.error import UsageError
 
 from ..model.events import Statement
@@ -21,6 +22,12 @@ class _Statement(NamedTuple):
     line: int
     text: str
     shown: bool
+
+
+def _ends_in_semicolon(python: str) -> bool:
+    tokens = tokenize.generate_tokens(io.StringIO(python).readline)
+    words = [token.string for token in tokens if token.string.strip() and token.type != tokenize.COMMENT]
+    return words[-1:] == [";"]
 
 
 class Program:
@@ -39,7 +46,7 @@ class Program:
             case [ast.Assign([ast.Name() as target]) | ast.AugAssign(ast.Name() as target)]:
                 shown = ast.copy_location(ast.Name(target.id, ast.Load()), target)
                 nodes.append(ast.copy_location(ast.Expr(shown), target))
-        self._silenced = bool(DisplayHook.semicolon_at_end_of_expression(python))
+        self._silenced = _ends_in_semicolon(python)
         self._statements = [self._compile(node, python, name, node is nodes[-1]) for node in nodes]
 
     @property

@@ -87,16 +87,15 @@ class TrialProcess:
             f"Trial: running `{name}` in a separate process, after {count(self._tasks, 'other task')}"
         )
         try:
-            self._requests.put(cloudpickle.dumps(request))
+            packed = cloudpickle.dumps(request)
         except Exception as error:
             return self._skip(name, f"it cannot be sent to another process ({type(error).__name__})")
-        run = self._await(name, self.room)
+        run = self._exchange(packed, name, self.room)
         if run.is_cut_short:
             return None
         if not run.answer.error:
-            self._requests.put("go")
             self._tasks += 1
-            run = self._await(name, min(self.room, run.after + self._capacity.memory))
+            run = self._exchange("go", name, min(self.room, run.after + self._capacity.memory))
         if run.answer.error == "WriteRefused":
             return self._skip(
                 name, "it tried to write a file or to start a program, which a trial does not allow"
@@ -110,9 +109,10 @@ class TrialProcess:
         self.notes.append(f"`{name}` was not measured: {reason}.")
         return None
 
-    def _await(self, name: str, cap: int) -> Run:
+    def _exchange(self, message: object, name: str, cap: int) -> Run:
         before = peak = self._read()[0]
         reserved, answer, stop = self._reserved(), None, ""
+        self._requests.put(message)
         while not (answer or stop):
             with suppress(queue.Empty):
                 answer = self._answers.get(timeout=_LOOK)

@@ -153,3 +153,8 @@ def test_the_size_of_a_selection_is_measured():
     x = da.random.default_rng().random((3000, 2**17), chunks=(5, -1))
     assert mk.check(x[x[:, 0] > 2], trial=True).forecast.fits
     assert codes(mk.check(x[x[:, 0] > 0.1], trial=True)) == ["result-too-large"]
+
+
+def test_steps_that_dask_gives_no_size_are_a_doubt_until_they_are_measured():
+    values = da.linalg.svd(da.random.default_rng().random((2**24, 16), chunks=(2**16, -1)))[1]
+    assert (mk.check(values).forecast.fits, mk.check(values, trial=True).forecast.fits) == (None, True)

@@ -15,6 +15,7 @@ _MOST_WORKERS = 32  # that are played through; the results of more are taken to 
 _MEASURED = Range(0.8, 1, 1.25)
 _PLAYED = Range(0.5, 1, 1.3)  # Dask's real order depends on how long tasks take
 _CHUNKS_AHEAD = Range(0, 0.2, 1.5)  # for each thread: Dask starts some tasks before their results can be used
+_GUESSED = Range(0, 1, 1)
 _UNEVEN = Range(1, 1.15, 1.6)  # the fullest worker's share, beside an even one
 _HOUSEKEEPING = (
     "original",
@@ -25,6 +26,9 @@ _HOUSEKEEPING = (
     "shuffle",
     "getitem",
     "concatenate",
+    "overlap",
+    "array",
+    "getter",
     "groupby",
 )
 _P2P_NOTES = ("transfer", "barrier")
@@ -50,10 +54,18 @@ def _played_through(work: Work) -> Iterator[Load]:
     ahead = _CHUNKS_AHEAD.times(largest * capacity.threads * (capacity.workers * capacity.threads > 1))
     ahead = ahead.at_least(Range(0, 0, largest))
     results = {kind: sizes[task] for task, (kind, _) in enumerate(work.tasks.order)}
+    # What a task of unknown size makes is taken to be as large as its inputs, but may be next to nothing.
+    known = (
+        _GUESSED
+        if any(not (kind.steps or kind.measured or _is_dasks(work, kind)) for kind in kinds)
+        else exactly(1)
+    )
     for place, moment in moments.items():
         held = _PLAYED.times(max(moment.held * workers / capacity.workers, moment.inputs))
         held = held if capacity.workers == 1 else held._replace(high=held.high * _UNEVEN.likely)
-        yield _load(work, kinds[place], moment.inputs, held.plus(ahead), results[place])
+        yield _load(
+            work, kinds[place], known.times(moment.inputs), held.scaled(known).plus(ahead), results[place]
+        )
     if work.computation.result is None:
         size = Range(0.5, 1, 2).times(sum(size for task, size in enumerate(sizes) if task not in used))
         size = size if work.tasks.at_rest else size._replace(low=0)
@@ -85,8 +97,9 @@ def _result_size(work: Work, kind: TaskKind) -> float | None:
             and (kind.function or not last.is_made or work.computation.result is None)
             else estimate
         )
-    has_no_steps = work.computation.has_calls or work.computation.result is None
-    return measured.result if measured and (kind.function or has_no_steps) else None
+    return (
+        measured.result if measured and not kind.name.startswith("rechunk") else None
+    )  # whose pieces differ
 
 
 def _by_shapes(work: Work) -> Iterator[Load]:
@@ -115,10 +128,10 @@ def _by_shapes(work: Work) -> Iterator[Load]:
             kind.measured,
         )
         together = min(capacity.threads, kind.count)
-        yield _load(work, kind, inputs, held.plus(exactly(inputs * together)), 0)
+        yield _load(work, kind, exactly(inputs), held.plus(exactly(inputs * together)), 0)
 
 
-def _load(work: Work, kind: TaskKind, inputs: float, held: Range, result: float) -> Load:
+def _load(work: Work, kind: TaskKind, inputs: Range, held: Range, result: float) -> Load:
     steps: list[Step] = [work.steps[place] for place in kind.steps]
     measured = kind.measured
     if measured:
@@ -133,7 +146,7 @@ def _load(work: Work, kind: TaskKind, inputs: float, held: Range, result: float)
         working = working_memory(steps)
     else:
         working = (OWN_FUNCTION if kind.function else Range(0, 1, 2)).times(
-            max(result, inputs * bool(kind.function))
+            max(result, inputs.likely * bool(kind.function))
         )
     hungriest = max(
         kind.steps,
@@ -146,7 +159,7 @@ def _load(work: Work, kind: TaskKind, inputs: float, held: Range, result: float)
     return Load(
         kind.name,
         kind.count,
-        exactly(inputs),
+        inputs,
         working,
         held,
         measured.by if measured else "estimate",
