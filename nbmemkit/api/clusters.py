@@ -127,7 +127,12 @@ def check_client(client: Any) -> Report:
 
 
 def start_and_bind(namespace: dict[str, Any], name: str, plan: Any, timeout: Any, progress: Any) -> Report:
-    client, report = start_and_check(plan, timeout, progress, namespace.get(name))
+    client, report = start_and_check(plan, timeout, progress, before := namespace.get(name))
+    if is_ours(now := namespace.get(name)) and now is not before:  # the form starts in the background
+        client.close()
+        raise ClusterError(
+            f"Another cluster was started as `{name}` meanwhile, so this one was closed again."
+        )
     namespace.update({name: client, "cluster" if name == "client" else f"{name}_cluster": client.cluster})
     return report
 
@@ -140,11 +145,13 @@ def scaled(plan: cluster_plan.ClusterPlan, workers: int) -> ClusterPlan:
 
 
 def scale_and_check(client: Any, workers: int, progress: Callable[[str], None]) -> Report:
-    """If that fails or is interrupted, the cluster goes back to asking for the workers that it has."""
-    client._plan = scaled(client._plan, workers)
+    """If that fails or is interrupted, the cluster goes back to adapting, or to asking for the workers that it has."""
+    from ..clusters.starting import ask_for_workers  # it imports Dask
+
+    before, client._plan = client._plan, scaled(client._plan, workers)
     try:
         return start_and_check(client._plan, None, progress, client)[1]
     except BaseException:
-        client._plan = scaled(client._plan, len(client.nthreads()))
-        client.cluster.scale(client._plan.workers)
+        client._plan = before if before.adapt else scaled(before, len(client.nthreads()))
+        ask_for_workers(client)
         raise

@@ -1,10 +1,12 @@
 """Starts a planned cluster, waits for its workers, and leaves nothing behind if that fails."""
 
+import logging
 import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Any
+from urllib.parse import urlsplit
 
 from distributed import Client
 
@@ -15,7 +17,7 @@ from ..model.units import MiB, format_seconds
 from ..remote import tuning
 from ..remote.shipping import Shipped
 from ..remote.trimming import Trimmer
-from . import jobs
+from . import jobs, ports
 from .distributed_internals import register_shipped, stop_adapting
 from .planning import backend_of
 from .retiring import retire_surplus
@@ -42,17 +44,21 @@ class PlannedClient(Client):
 
 def start(plan: ClusterPlan, timeout: float, progress: Callable[[str], None], old: Any = None) -> Any:
     """An `old` client is closed once the new cluster has workers, so that a start which fails loses nothing."""
-    if old and _has_fixed_port(plan):
+    if old and _is_in_the_way(old, plan):
         old.close()
     is_overlapping = bool(old and old.status == "running")
+    dashboard = ports.dashboard_address(plan) if is_overlapping else None
     with ExitStack() as undo:
-        cluster = backend_of(plan.kind).create(plan)
+        cluster = backend_of(plan.kind).create(ports.with_any_dashboard_port(plan) if dashboard else plan)
         undo.callback(cluster.close)
         client = undo.enter_context(_connected(cluster, plan, is_default=not is_overlapping))
         _equip(client, plan)
         scale(client, timeout, lambda line: progress(line + (_MEANWHILE if is_overlapping else "")))
+        progress("The workers are there.")  # the last chance to cancel
         if old:
-            old.close()
+            _close_quietly(old)
+        if dashboard:
+            ports.serve_dashboard_too(cluster, *dashboard)
         if is_overlapping:  # Dask's setting of the default client cannot be handed from one to another
             Client.close(client)
             client = undo.enter_context(_connected(cluster, plan, is_default=True))
@@ -66,14 +72,18 @@ def _connected(cluster: Any, plan: ClusterPlan, *, is_default: bool) -> Any:
     return closing(client)
 
 
-def _has_fixed_port(plan: ClusterPlan) -> bool:
-    """Which the old cluster may be holding."""
-    options = {**plan._arguments, **plan._arguments.get("scheduler_options", {})}
-    ports = (
-        str(options.get(name) or 0).rpartition(":")[2]
-        for name in ("port", "scheduler_port", "dashboard_address", "host")
+def _is_in_the_way(old: Any, plan: ClusterPlan) -> bool:
+    return bool(
+        old.status == "running" and ports.scheduler_port(plan) == urlsplit(old.scheduler.address).port
     )
-    return any(port.isdigit() and int(port) for port in ports)
+
+
+def _close_quietly(old: Any) -> None:
+    """Closing a cluster puts back the level of logging from before its start, which its successor has lowered too."""
+    levels = {handler: handler.level for handler in logging.getLogger("distributed").handlers}
+    old.close()
+    for handler, level in levels.items():
+        handler.setLevel(level)
 
 
 def _equip(client: Any, plan: ClusterPlan) -> None:
@@ -94,16 +104,22 @@ def _equip(client: Any, plan: ClusterPlan) -> None:
         register_shipped(client, "nanny", "nbmemkit-settings", Shipped(tuning.WorkerSettings, settings))
 
 
-def scale(client: Any, timeout: float, progress: Callable[[str], None]) -> None:
-    """Ask for the planned workers and wait for them. At the time limit, some will do but none will not."""
+def ask_for_workers(client: Any) -> None:
     plan = client._plan
     if plan.adapt:
         options: dict[str, Any] = {} if plan.kind == "gateway" else {"interval": "500ms", "wait_count": 10}
         client.cluster.adapt(minimum=plan.adapt[0], maximum=plan.adapt[1], **options)
     else:
+        client.cluster.scale(plan.workers)
+
+
+def scale(client: Any, timeout: float, progress: Callable[[str], None]) -> None:
+    """Ask for the planned workers and wait for them. At the time limit, some will do but none will not."""
+    plan = client._plan
+    if not plan.adapt:
         stop_adapting(client.cluster)
         retire_surplus(client, plan.workers, timeout)
-        client.cluster.scale(plan.workers)
+    ask_for_workers(client)
     started, next_look, reason = time.monotonic(), 0.0, ""
     running_since = math.inf
     while (connected := len(client.nthreads())) < plan.workers:

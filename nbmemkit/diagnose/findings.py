@@ -103,6 +103,7 @@ def _story(timeline: Timeline, incident: Incident, symptoms: list[Finding]) -> l
                 if REGISTRY[one.code].role == "symptom" or one.code in _SHALLOW
                 else one
                 for one in symptoms
+                if one.summary != causes[0].summary
             ),
         ]
     if incident.kind == "grew":
@@ -135,6 +136,11 @@ def _explanations(scene: Scene, works: list[Work], symptoms: list[Finding]) -> I
         return
     yield from seen("join-fan-out")
     if at_the_limit := incident.kind in ("killed", "refused", "pressed"):
+        yield [
+            one
+            for one in symptoms
+            if one.code == "tmpfs" and one.evidence["growth"] > one.evidence["limit"] / 2
+        ]
         yield from seen("broadcast", "many-processes")
     yield from (_causes_in(work, incident) for work in works)
     yield from seen("unsized-results")

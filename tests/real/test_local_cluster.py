@@ -1,8 +1,10 @@
 import os
+import socket
 
 import pytest
 from support import linux_only, wait_until
 from support.clusters import start_local
+from support.lab import free_port
 from support.workloads import start_up_value
 
 pytestmark = linux_only
@@ -88,3 +90,15 @@ def test_a_pasted_line_keeps_its_values_and_replacing_leaves_one_default_client(
     assert own_kernel.run("%memcluster status").text.startswith("local cluster: 2 workers with")
     own_kernel.run("%memcluster close")
     own_kernel.run("assert dask.delayed(os.getpid)().compute() == os.getpid()")
+
+
+def test_a_fixed_dashboard_port_passes_to_the_successor(own_kernel):
+    line = (
+        f"%memcluster local --workers 0 --option dashboard_address=127.0.0.1:{(port := free_port())} --memory"
+    )
+    own_kernel.run(f"{line} 400MiB\nfirst = client")
+    assert own_kernel.attempt(f"{line} 500MiB --interface none0").status == "error"
+    assert own_kernel.value("first.status") == "running"
+    assert own_kernel.run(f"{line} 500MiB").stderr == ""
+    assert own_kernel.value("first.status") == "closed"
+    socket.create_connection(("127.0.0.1", port)).close()

@@ -221,6 +221,7 @@ TWO_I_TWO_C = ["1CPU, 7.2Gi", "2CPU, 14.5Gi", "4CPU, 28.9Gi", "16CPU, 115.8Gi"]
         ("worker_resource_allocation", TWO_I_TWO_C, 3, 1, 2),
         ("worker_resource_allocation", TWO_I_TWO_C, 1, 30, 3),
         ("size", ["Large (8 cores / 32 GB)", "1 GPU, 2 cores, 8 GB", ".25-1 CPU, 2GB RAM"], 1, 1, 2),
+        ("size", ["Default", "500m CPU, 9Gi", "2 CPU, 100GB disk, 4GB RAM", "8 cores, 32gb"], 1, 8, 3),
         ("worker_memory", ["8", "2", "4"], 16, 3, 2),
     ],
 )

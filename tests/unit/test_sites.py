@@ -194,6 +194,76 @@ def test_the_users_own_directives_win(name, options, lines):
 
 
 @pytest.mark.parametrize(
+    ("kind", "settings", "options", "lines"),
+    [
+        (
+            "slurm",
+            {"job_extra": ["-p a --mem=4G -A b --time=3"]},
+            {"job_mem": "19G", "account": "c"},
+            "-A c|--mem=19456M|-p a|--time=3",
+        ),
+        (
+            "slurm",
+            {"job_extra": ['--mem  "64G"', "--ntasks-per-node=28"]},
+            {},
+            '--mem  "18151M"|--ntasks-per-node=1',
+        ),
+        (
+            "slurm",
+            {"job_extra": ["--mem-per-cpu=2G"], "job_directives_skip": ["--cpus"]},
+            {},
+            "-n 1|--mem-per-cpu=18151M",
+        ),
+        (
+            "slurm",
+            {"job_extra": ["--mem-per-cpu=2G"]},
+            {"job_cpu": 16},
+            "--cpus-per-task=16|--mem-per-cpu=1135M",
+        ),
+        ("slurm", {"job_directives_skip": ["--mem"]}, {"job_mem": "19G"}, "--mem=19456M"),
+        (
+            "pbs",
+            {"resource_spec": "select=2:mem=4gb:vmem=4gw"},
+            {},
+            "-l select=1:mem=18151MB:vmem=18151MB:ncpus=8",
+        ),
+        ("pbs", {"resource_spec": "nodes=1,walltime=1:00"}, {}, "-l nodes=1:ppn=8,walltime=1:00,mem=18151MB"),
+        (
+            "pbs",
+            {"resource_spec": "select=1:ncpus=1:mem=4GB"},
+            {"job_extra": ["-l mem=19GB"]},
+            "-l select=1:ncpus=8:mem=19GB",
+        ),
+        (
+            "pbs",
+            {"job_extra": ["-l select=1:ncpus=1:model=ivy"]},
+            {},
+            "-l select=1:ncpus=8:model=ivy:mem=18151MB",
+        ),
+        ("sge", {"job_extra": ["-l s_vmem=4G -pe smp 1-4"]}, {}, "-l s_vmem=2269M|-pe smp 8"),
+        (
+            "lsf",
+            {"job_extra": ["-M 4000", "-R rusage[mem=4GB/task]"], "lsf_units": "mb"},
+            {},
+            "-M 18151|-R rusage[mem=2269MB/task]",
+        ),
+        (
+            "lsf",
+            {"job_extra": ['-R "select[gpu] rusage[mem=9]"']},
+            {"mem": "19GiB"},
+            '-R "select[gpu] "|-R "rusage[mem=19456]"',
+        ),
+    ],
+)
+def test_other_spellings(kind, settings, options, lines):
+    with at(Site(kind, settings, [])):
+        plan = mk.plan_cluster(kind, **REQUEST, **options)
+    found = header(plan.job_script())
+    assert [line for line in found if line in lines.split("|")] == lines.split("|"), found
+    assert (codes(plan), "-A b" in found, sum("select=" in line for line in found) <= 1) == ([], False, True)
+
+
+@pytest.mark.parametrize(
     ("setting", "limit", "reserved"), [("", 18586010, 18151), ("KB", 18586010, 18586010), ("GB", 18, 18)]
 )
 def test_lsfs_units(setting, limit, reserved, tmp_path, monkeypatch):

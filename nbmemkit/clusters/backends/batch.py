@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dask.utils import format_bytes, parse_bytes
+from distributed.deploy.utils import nprocesses_nthreads
 
 from ...model.capacity import headroom
 from ...model.cluster_plan import ClusterPlan, Request, call_text
@@ -55,6 +56,8 @@ def plan(request: Request) -> ClusterPlan:
     code = f"from dask_jobqueue import {name}\n\ncluster = {call_text(name, options)}"
     workers = math.ceil((1 if request.workers is None else request.workers) / per_job) * per_job
     script, note = _script(name, options), _note(asked, needed, per_job)
+    if per_job == 1 < (request.most_workers or 1) and _takes_whole_nodes(request, section):
+        note += " Each job also takes a whole node, so put several workers in it with --workers-per-job."
     return ClusterPlan(
         request, workers, threads, memory, env, options, code, script, (note,), None, asked or None, per_job
     )
@@ -63,7 +66,9 @@ def plan(request: Request) -> ClusterPlan:
 def _size(request: Request, section: str) -> tuple[int, int]:
     """Threads and memory per worker: as asked, else the site's share for one process, else modest."""
     cores, memory, processes = (site_setting(section, name) for name in ("cores", "memory", "processes"))
-    processes = processes or request.workers_per_job or 1
+    processes = (
+        processes or request.workers_per_job or nprocesses_nthreads(cores or 1)[0]
+    )  # as jobqueue has it
     share = parse_bytes(memory) // processes if memory else 0
     default = max(share - headroom(share), share // 2) // MiB * MiB or 4 * GiB
     return request.threads or max((cores or 1) // processes, 1), request.memory or default
@@ -72,15 +77,20 @@ def _size(request: Request, section: str) -> tuple[int, int]:
 def _workers_per_job(request: Request, section: str, threads: int, memory: int) -> int:
     """A site that puts several workers in a job, or gives each job a whole node, gets the fewest jobs."""
     cores, size, processes = (site_setting(section, name) for name in ("cores", "memory", "processes"))
-    directives = [site_setting(section, name) for name in ("job_extra", "job_extra_directives")]
-    is_exclusive = re.search(r"--exclusive(?!=)|place=\S*excl|-nnodes", str([*directives, request.backend]))
-    if not (cores and size and ((processes or 1) > 1 or is_exclusive)):
+    if not (cores and size and (processes != 1 or _takes_whole_nodes(request, section))):
         return 1
     most = cores // threads
     while most > 1 and most * memory + headroom(memory, most) > parse_bytes(size):
         most -= 1
     workers = request.most_workers or 1
     return math.ceil(workers / math.ceil(workers / max(most, 1)))
+
+
+def _takes_whole_nodes(request: Request, section: str) -> bool:
+    directives = [site_setting(section, name) for name in ("job_extra", "job_extra_directives")]
+    return bool(
+        re.search(r"--exclusive(?!=)|place=\S*excl|-nnodes|'-x'", str([*directives, request.backend]))
+    )
 
 
 def _note(asked: int | None, needed: int, per_job: int) -> str:
@@ -143,7 +153,11 @@ def _script(cluster_class: str, options: Options) -> str:
             action="ignore", category=FutureWarning
         ):  # of old names in the site's settings
             return str(cluster.job_cls("tcp://SCHEDULER:PORT", name="NAME", **arguments).job_script())
-    except (ValueError, TypeError, KeyError, OSError) as error:
+    except KeyError as error:
+        raise InputError(
+            f"{cluster_class} finds no {error} in its settings or in the job's header."
+        ) from error
+    except (ValueError, TypeError, OSError) as error:
         raise InputError(f"{cluster_class} cannot make a job of these options: {error}") from error
 
 

@@ -16,7 +16,7 @@ class HtCondor(System):
     memory_patterns = (rf"(?i)^request_?memory = {SIZE}$",)
     core_patterns = (rf"(?i)^request_?cpus = {CORES}$",)
 
-    def size_text(self, size: float, old: str, line: str) -> str:
+    def size_text(self, size: float, old: str, line: str, options: Options) -> str:
         return str(mebibytes(size))
 
     def request_memory(self, options: Options, size: int) -> int | None:

@@ -1,11 +1,18 @@
 """LSF, where some sites ignore the limit (-M) unless the memory is reserved too."""
 
 import math
+from typing import ClassVar
 
+from ...model.units import parse_size
 from .jobqueue import dask_jobqueue
 from .system import ABSENT, CORES, SIZE, UNKNOWN, JobState, Options, System, ask, find_size, is_skipped
 
-_RESERVED, _LIMIT = rf"rusage\[[^]]*\bmem={SIZE}", rf"(?<!\S)-M ?{SIZE}"
+_MEMORY = rf"(?<=[\[,:])mem={SIZE}"  # inside rusage[...]
+_RESERVED, _PER_TASK, _LIMIT = (
+    rf"{_MEMORY}(?![\w.]*/task)(?:/job|/host)?",
+    rf"{_MEMORY}/task",
+    rf"(?<!\S)-M ?{SIZE}",
+)
 _UNSET = "kb"  # what jobqueue reports without LSF_UNIT_FOR_LIMITS; a unit that it has read is one letter
 _UNITS = "bkmgt"
 
@@ -24,14 +31,16 @@ class Lsf(System):
     cluster_class = "LSFCluster"
     memory_patterns = (_RESERVED, _LIMIT)
     core_patterns = (rf"(?<!\S)-n ?{CORES}",)
+    per_core_patterns = (_PER_TASK,)
+    option_patterns: ClassVar = {"queue": r"^-q.*", "project": r"^-P.*", "walltime": r"^-W.*"}
     memory_option = "mem"
 
-    def size_text(self, size: float, old: str, line: str) -> str:
+    def size_text(self, size: float, old: str, line: str, options: Options) -> str:
         """A bare number keeps its unit, which only the site knows for sure."""
         return (
             f"{_number(size, 'm')}MB"
             if old.strip()[-1].isalpha()
-            else str(_number(size, _units()["rusage" in line]))
+            else str(_number(size, _units(options.get("lsf_units"))["rusage" in line]))
         )
 
     def request_memory(self, options: Options, size: int) -> int | None:
@@ -43,7 +52,8 @@ class Lsf(System):
             find_size([_RESERVED], directives, reserved_unit),
             find_size([_LIMIT], directives, limit_unit),
         )
-        wanted = options.get("mem") or limit or reserved or size
+        reserved = reserved or options["cores"] * (find_size([_PER_TASK], directives, reserved_unit) or 0)
+        wanted = parse_size(options["mem"], "mem") if options.get("mem") else limit or reserved or size
         if limit:
             options["job_directives_skip"].append("-M ")
         elif not is_skipped(options, "#BSUB -M 1"):

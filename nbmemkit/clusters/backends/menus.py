@@ -10,9 +10,11 @@ from ...model.units import GiB, binary_size, count, format_size
 
 _NUMBER = r"\d*\.?\d+"
 _CORES = re.compile(
-    rf"({_NUMBER})\s*(?:v?cpus?|cores?)\b|\b(?:cpus?|cores?)\s*[:=]\s*({_NUMBER})", re.IGNORECASE
+    rf"({_NUMBER})(m?)\s*(?:v?cpus?|cores?)\b|\b(?:cpus?|cores?)\s*[:=]\s*({_NUMBER})(m?)", re.IGNORECASE
 )
-_MEMORY = re.compile(rf"(?<![\w.])({_NUMBER})\s*([MGT])(?:i?B|i)?\b")
+_MEMORY = re.compile(
+    rf"(?<![\w.])({_NUMBER})\s*(G|T|M(?=[ib])|(?-i:M))(?:i?B|i)?\b(?!\s*(?:disk|ssd|storage))", re.IGNORECASE
+)
 
 
 class Choice(NamedTuple):
@@ -24,10 +26,10 @@ class Choice(NamedTuple):
 
 def sizes_on(name: str, labels: Sequence[str]) -> dict[str, Choice]:
     """Empty unless it is a menu of sizes. Choices with a GPU are left for the user to ask for by name."""
+    if re.search("scheduler|disk|storage|volume|image", name):
+        return {}
     sizes = {label: _choice(name, label) for label in labels if "gpu" not in label.lower()}
-    return (
-        {} if Choice() in sizes.values() or re.search("scheduler|disk|storage|volume|image", name) else sizes
-    )
+    return {label: size for label, size in sizes.items() if size != Choice()}
 
 
 def _choice(name: str, label: str) -> Choice:
@@ -42,7 +44,7 @@ def _choice(name: str, label: str) -> Choice:
     cores, memory = _CORES.search(label), _MEMORY.search(label)
     return Choice(
         (binary_size(memory[1] + memory[2]) or 0) if memory else math.inf,
-        float(cores[1] or cores[2]) if cores else math.inf,
+        float(cores[1] or cores[3]) / (1000 if cores[2] or cores[4] else 1) if cores else math.inf,
     )
 
 

@@ -6,40 +6,47 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .system import JobSize, Options, System
+from .system import JobSize, Options, System, find_cores
 
 _AT_MOST_THE_CORES = r"\b(?:mpiprocs|ompthreads)=(?P<cores>\d+)"
+_NEXT_OPTION = r"""\s+(?=--?[a-zA-Z])(?=(?:[^"']|"[^"]*"|'[^']*')*$)"""  # outside quotes
 
 
 def resized(system: System, site: Options, own: Options, job: JobSize) -> Options:
     """`site` and `own` are the site's options and the user's, with their directives under the present name."""
-    own_lines = _lines(own["job_extra_directives"])
+    site_lines, own_lines = _lines(site["job_extra_directives"]), _lines(own["job_extra_directives"])
     own_texts = [*own_lines, own.get("resource_spec") or ""]
-    memory_patterns = [*system.memory_patterns, *system.per_core_patterns]
-    has_memory = (
-        system.memory_option in own or _any(memory_patterns, own_texts) or "--mem" in " ".join(own_lines)
-    )
-    has_cores = "job_cpu" in own or _any(system.core_patterns, own_texts)
     # Some sites count the hyperthreads of a core as CPUs.
     cpus = math.ceil(job.cores * max(site.get("job_cpu", 1) / (site.get("cores") or math.inf), 1))
-
+    own_cpus = find_cores(system.core_patterns, own_texts) or own.get("job_cpu")
+    skips = {"job_directives_skip": site["job_directives_skip"] + own["job_directives_skip"]}
+    gets_one = system.skips_cores(skips) and not find_cores(system.core_patterns, site_lines)
     sizes = dict.fromkeys(system.memory_patterns, float(job.memory))
-    sizes |= dict.fromkeys(system.per_core_patterns, job.memory / cpus)
+    sizes |= dict.fromkeys(system.per_core_patterns, job.memory / (own_cpus or (1 if gets_one else cpus)))
+
+    overridden = [pattern for name, pattern in system.option_patterns.items() if name in own]
+    overridden += system.core_patterns if own_cpus else []
+    if system.memory_option in own or _any([*sizes, "^--mem"], own_texts):
+        overridden += [*sizes, r"^--mem(?!-bind).*"]
 
     def resize(line: str) -> str:
-        if has_memory and line.startswith("--mem"):
-            return ""
+        for pattern in overridden:
+            line = _without(pattern, line)
         for pattern, size in sizes.items():
-            new = functools.partial(system.size_text, size, line=line)
-            line = _without(pattern, line) if has_memory else _with(pattern, line, "size", new)
-        for pattern in system.core_patterns:
-            line = (
-                _without(pattern, line) if has_cores else _with(pattern, line, "cores", lambda _: str(cpus))
+            line = _with(
+                pattern,
+                line,
+                "size",
+                functools.partial(system.size_text, size, line=line, options=site | own),
             )
+        for pattern in system.core_patterns:
+            line = _with(pattern, line, "cores", lambda _: str(cpus))
+        for pattern in system.single_patterns:
+            line = _with(pattern, line, "cores", lambda _: "1")
         return _with(_AT_MOST_THE_CORES, line, "cores", lambda old: str(min(int(old), cpus)))
 
     options = {name: value for name, value in site.items() if name not in ("cores", system.memory_option)}
-    lines = list(filter(None, map(resize, _lines(site["job_extra_directives"]))))
+    lines = list(filter(None, map(resize, site_lines)))
     is_mapping = isinstance(site["job_extra_directives"], Mapping)
     options["job_extra_directives"] = dict(line.split(" = ", 1) for line in lines) if is_mapping else lines
     if "resource_spec" in site:
@@ -48,11 +55,10 @@ def resized(system: System, site: Options, own: Options, job: JobSize) -> Option
 
 
 def _lines(directives: Any) -> list[str]:
-    return (
-        [f"{name} = {value}" for name, value in directives.items()]
-        if isinstance(directives, Mapping)
-        else list(directives)
-    )
+    """One option to a line."""
+    if isinstance(directives, Mapping):
+        return [f"{name} = {value}" for name, value in directives.items()]
+    return [option for line in directives for option in re.split(_NEXT_OPTION, line.strip())]
 
 
 def _any(patterns: Sequence[str], texts: Sequence[str]) -> bool:
@@ -68,9 +74,14 @@ def _with(pattern: str, line: str, group: str, new: Callable[[str], str]) -> str
 
 def _without(pattern: str, line: str) -> str:
     """A list of resources loses that one. Any other directive goes altogether."""
-    if not (match := re.search(pattern, line)):
-        return line
-    before, after = line[: match.start()], line[match.end() :]
-    if before.endswith((":", ",")):
-        return before[:-1] + after
-    return before + after[1:] if after.startswith((":", ",")) and "rusage" not in line else ""
+    while match := re.search(pattern, line):
+        before, after = line[: match.start()], line[match.end() :]
+        if before.endswith((":", ",")):
+            line = before[:-1] + after
+        elif after.startswith((":", ",")):
+            line = before + after[1:]
+        else:  # LSF's `rusage[mem=…]` may stand beside other wishes
+            line = (
+                before.removesuffix("rusage[") + after[1:] if before.count("[") + after.count("[") > 1 else ""
+            )
+    return line

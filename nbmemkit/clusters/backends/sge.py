@@ -1,6 +1,7 @@
 """Grid Engine, for which jobqueue requests neither memory nor cores."""
 
 import re
+from typing import ClassVar
 
 from .system import (
     ABSENT,
@@ -20,16 +21,24 @@ from .system import (
 
 class Sge(System):
     cluster_class = "SGECluster"
-    per_core_patterns = (rf"\b(?:h_vmem|h_rss|h_data|m_mem_free|mem_free|mem)={SIZE}",)
+    per_core_patterns = (
+        rf"\b(?:[hs]_(?:vmem|rss|data)|(?:m_)?mem_free|mem_req|mfree|virtual_free|vf|mem)={SIZE}",
+    )
     core_patterns = (rf"-pe \S+ {CORES}",)
+    option_patterns: ClassVar = {"queue": r"^-q.*", "project": r"^-P.*", "walltime": r"\bh_rt=[\d:]+"}
+
+    def skips_cores(self, options: Options) -> bool:
+        return is_skipped(options, "#$ -pe smp")
 
     def request_memory(self, options: Options, size: int) -> int | None:
         directives, spec = options["job_extra_directives"], options.get("resource_spec")
-        if options["cores"] > 1 and not any(line.startswith("-pe ") for line in directives):
+        if options["cores"] > 1 and not (
+            find_cores(self.core_patterns, directives) or self.skips_cores(options)
+        ):
             directives.append(f"-pe smp {options['cores']}")
         if not any(line.startswith("-S ") for line in directives):
             directives.append("-S /bin/bash")  # many queues ignore the shebang and run csh
-        slots = find_cores(self.core_patterns, directives) or options["cores"]
+        slots = find_cores(self.core_patterns, directives) or 1
         # h_vmem would cap address space, of which threads reserve far more than they use.
         ours = ",".join(filter(None, [spec, f"mem_free={mebibytes(size / slots)}M"]))
         kept = None if is_skipped(options, f"#$ -l {spec}") else spec

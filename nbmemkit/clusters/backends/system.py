@@ -2,14 +2,14 @@
 
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from ...model.units import binary_size
 
 Options = dict[str, Any]
-SIZE = r"(?P<size>\d+(?:\.\d+)?\s*(?:[kKmMgGtT]i?[bB]?\b|[bB]\b)?)"
-CORES = r"(?P<cores>\d+)"
+SIZE = r"(?P<size>\d+(?:\.\d+)?\s*(?:[kKmMgGtT]i?[bBwW]?\b|[bB]\b)?)"
+CORES = r"(?P<cores>\d+(?:-\d*)?)"  # Grid Engine takes a range
 
 
 class JobState(NamedTuple):
@@ -38,11 +38,19 @@ class System:
     memory_patterns: ClassVar[Sequence[str]] = ()  # for the whole job
     per_core_patterns: ClassVar[Sequence[str]] = ()  # memory for each core
     core_patterns: ClassVar[Sequence[str]] = ()
+    single_patterns: ClassVar[Sequence[str]] = ()  # numbers of nodes or tasks, which would multiply the job
+    option_patterns: ClassVar[
+        Mapping[str, str]
+    ] = {}  # the directives that an option such as `queue` stands for
     memory_option = ""  # jobqueue's own argument for the job's memory
 
-    def size_text(self, size: float, old: str, line: str) -> str:
+    def size_text(self, size: float, old: str, line: str, options: Options) -> str:
         """A size as it is written in `line`, in place of `old`."""
         return f"{mebibytes(size)}M"
+
+    def skips_cores(self, options: Options) -> bool:
+        """Whether the job gets only one, since the request for more is left out."""
+        return False
 
     def request_memory(self, options: Options, size: int) -> int | None:
         """Make `options` ask for `size` bytes a job, unless they ask for some already.
@@ -91,7 +99,7 @@ def find_size(patterns: Sequence[str], texts: Sequence[object], default_unit: st
 
 def find_cores(patterns: Sequence[str], texts: Sequence[object]) -> int | None:
     found = [
-        int(match["cores"])
+        int(match["cores"].partition("-")[0])
         for text in texts
         for pattern in patterns
         for match in re.finditer(pattern, str(text))
