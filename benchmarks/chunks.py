@@ -7,7 +7,6 @@ from pathlib import Path
 
 from common import LOOPBACK, row
 import dask
-import dask.array as da
 import xarray as xr
 from support.datasets import write_large
 
@@ -69,16 +68,7 @@ def main(pattern, names):
         row(name, times["planned"] / best if isinstance(times["planned"], float) else "", *times.values())
 
 
-def inspection():
-    graph = (da.ones((500, 500, 8), chunks=(1, 1, 8)).map_blocks(abs)[::-1] + 1).sum(axis=0)
-    mk.check(da.ones(1))
-    started = time.perf_counter()
-    mk.check(graph)
-    row("check, tasks", sum(map(len, graph.dask.layers.values())), "seconds", time.perf_counter() - started)
-
-
 if __name__ == "__main__":
     dask.config.set({"distributed.scheduler.allowed-failures": 0})
     with tempfile.TemporaryDirectory() as folder:
         main(write_large(Path(folder), files=4, days=1036), sys.argv[1:] or WORK)
-    inspection()

@@ -89,7 +89,8 @@ class Writing:
         )
         if replacing:
             try:
-                old = zarr.open_group(store, path=group, mode="r", use_consolidated=False)
+                # Mode "r" would need a read-only copy of the store, which a wrapped one may not give.
+                old = zarr.open_group(store, path=group, mode="r+", use_consolidated=False)
             except (FileNotFoundError, ValueError):
                 raise InputError(
                     f"{store} holds no Zarr group there, so it will not be overwritten."

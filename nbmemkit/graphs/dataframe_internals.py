@@ -148,6 +148,11 @@ def parquet_partitions(read: Any) -> tuple[Any, list[list[FilePart]]]:
     return read._dataset_info["fs"], [list(_pieces(part)) for part in _chosen(read, read._plan["parts"])]
 
 
+def converts_text(read: Any) -> bool:
+    """Under pandas 2, Arrow's reader says that text will be Python objects, and then gives Arrow strings."""
+    return "all_files" in read._dataset_info and config.get("dataframe.convert-string", None) is not False
+
+
 def _chosen(source: Any, partitions: Any) -> Any:
     return [partitions[place] for place in source._partitions] if is_partial(source) else partitions
 

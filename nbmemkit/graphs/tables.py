@@ -313,7 +313,13 @@ def _key_arrays(size: _Size, keys: list[Any]) -> list[Any]:
 
 
 def _dtypes(step: Any) -> dict[str, Any]:
-    return dict(_columns(empty_table(step)))
+    import pandas as pd
+
+    text = pd.StringDtype("pyarrow") if internals.converts_text(step) else None
+    return {
+        name: text if text and dtype.name == "object" else dtype
+        for name, dtype in _columns(empty_table(step))
+    }
 
 
 def _columns(table: Any) -> Iterator[tuple[str, Any]]:

@@ -84,6 +84,7 @@ NEEDS = {
         "dask.blockwise:Blockwise.task",
     ),
     "writing Zarr": (
+        "xarray.backends.zarr:encode_zarr_variable",
         "zarr.core.sync:sync",
         "zarr.core.buffer:default_buffer_prototype",
         "zarr.storage:WrapperStore._store",

@@ -277,7 +277,7 @@ def test_a_conversion_saves_what_is_said_and_loses_nothing(name):
         rng.random(ROWS),
         rng.integers(0, 2**40, ROWS),
         pd.Categorical(["a", "b"] * ROWS),
-        pd.array([f"{n:020}" for n in range(ROWS)], "str"),
+        pd.array([f"{n:020}" for n in range(ROWS)], "string[pyarrow]"),
         np.array([1, "1", True] * ROWS, object),
         np.array([1, True, *["north", "south"] * ROWS], object),
         pd.arrays.ArrowExtensionArray(pa.array(["abc"] * ROWS, pa.string_view())),

@@ -189,7 +189,7 @@ def test_a_template_replaces_a_store_at_once_and_is_filled_later():
     DATA.assign(w=DATA.v).to_zarr("s")
     mk.to_zarr(xr.zeros_like(DATA.chunk(t=3)), "s", mode="w", compute=False)
     mk.to_zarr(DATA.isel(t=slice(3)), "s", region="auto")
-    xr.testing.assert_equal(read("s"), DATA.where(DATA.t < 3))
+    xr.testing.assert_equal(read("s").fillna(0), DATA.where(DATA.t < 3, 0))  # xarray's fill value has changed
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])

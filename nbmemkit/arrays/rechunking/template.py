@@ -59,10 +59,7 @@ class Template:
                     if variable.chunks
                     else variable.chunk(choose([stored], self._size, ())[stored.name])
                 )
-                self.bulk[str(name)] = (
-                    encode_zarr_variable(chunked, name=name, zarr_format=self._format).data,
-                    shape,
-                )
+                self.bulk[str(name)] = encode_zarr_variable(chunked, name=name).data, shape
                 variable.data = da.empty(variable.shape, dtype=variable.dtype, chunks=-1)
             elif stored.nbytes > budget:
                 raise InputError(
