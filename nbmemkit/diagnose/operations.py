@@ -28,7 +28,7 @@ _BEHIND = {
     "interp": {"interp", "interp_like"},
     "overlap": {"rolling", "map_overlap"},
     "sliding": {"rolling"},
-    "moment": {"std", "var"},
+    "moment": {"std", "var", "nanstd", "nanvar"},
     "groupby": {"groupby", "groupby_bins", "resample"},
     "reshape": {"stack", "unstack", "reshape", "coarsen"},
     "concatenate": {"concat", "concatenate"},

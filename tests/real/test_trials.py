@@ -155,6 +155,6 @@ def test_the_size_of_a_selection_is_measured():
     assert codes(mk.check(x[x[:, 0] > 0.1], trial=True)) == ["result-too-large"]
 
 
-def test_steps_that_dask_gives_no_size_are_a_doubt_until_they_are_measured():
+def test_steps_that_dask_gives_no_size_are_measured():
     values = da.linalg.svd(da.random.default_rng().random((2**24, 16), chunks=(2**16, -1)))[1]
-    assert (mk.check(values).forecast.fits, mk.check(values, trial=True).forecast.fits) == (None, True)
+    assert mk.check(values, trial=True).forecast.fits

@@ -114,9 +114,11 @@ def test_a_function_of_the_users_is_never_said_to_fit_unmeasured():
     assert "No problem found" not in repr(report)
 
 
+@pytest.mark.usefixtures("_either_way")
 @pytest.mark.parametrize(
     "work",
     [
+        lambda: da.linalg.svd(da.random.default_rng().random((2**24, 16), chunks=(2**16, -1)))[1],
         lambda: dask.delayed(np.ones)(10**10),
         lambda: [dask.delayed(np.ones)(n) for n in range(3)],
         lambda: dask.delayed(len)(dd.from_pandas(pd.DataFrame({"a": range(9)}), 3)),

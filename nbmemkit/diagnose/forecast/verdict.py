@@ -35,6 +35,10 @@ def judge(
         return Verdict(None, blind_spot, trial_may_help=work.computation.result is None)
     if unknown := [load for load in loads if load.is_open_ended]:
         return Verdict(None, _unmeasured(unknown), trial_may_help=True, is_open_ended=True)
+    if work.steps and work.computation.unjudged and not work.tasks.order:
+        return Verdict(
+            None, "Some steps have no known size, and there are too many tasks to follow them one by one."
+        )
     if not is_enforced and not capacity.clustered:
         return Verdict(
             None,
