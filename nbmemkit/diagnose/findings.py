@@ -72,7 +72,10 @@ def _fix(work: Work | None, problems: list[tuple[str, Problem]]) -> str:
         problem.edits for _, problem in problems if problem.edits and (problem.sure or problem is first)
     ]
     edits = [edit for own in chosen for edit in own]
-    if all(any(edit.change for edit in own) for own in chosen) and _would_fail(work, code, edits):
+    can_follow = work.computation.verb not in ("open", "build", "use") and all(
+        any(edit.change for edit in own) for own in chosen
+    )
+    if can_follow and _would_fail(work, code, edits):
         others = (cures.cheapest(work, start) for start in (edits, ()))
         edits = min(
             (one for one in others if one and not _would_fail(work, code, one)),

@@ -59,9 +59,8 @@ class ClusterForm:
         if running is self._seen or self._is_busy:
             return
         self._seen = running
-        self._state.value = to_html(
-            [Line("This cluster is running." if running else "The cluster is closed.")]
-        )
+        line = f"Running now: `{running._request.magic_line()}`" if running else "The cluster is closed."
+        self._state.value = to_html([Line(line)])
         if running:
             self._fields.show(running._request)
         self._update()

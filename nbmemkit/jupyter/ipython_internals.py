@@ -7,6 +7,7 @@ from ..model.code import Code, Passage, code_of, names_of, split
 from ..probes.objects import Roots
 
 _CELLS_BACK = 300
+_failed: set[int] = set()
 _RECENT = ("_", "__", "___")
 _RESULT = re.compile(r"_{1,3}|_\d+")
 
@@ -68,9 +69,15 @@ def running_cell(shell: Any) -> str:
     return str(running.info.raw_cell) if running else ""
 
 
+def note_failure(result: Any) -> None:
+    """After each cell. Only IPython 9 remembers by itself which have failed."""
+    if result and not result.success:
+        _failed.add(result.execution_count)
+
+
 def code_around(shell: Any, cell: str) -> Code:
     """Of a cell that was run more than once, only the last run counts."""
-    failed, cells = getattr(shell.history_manager, "exceptions", ()), inputs(shell)
+    failed, cells = {*getattr(shell.history_manager, "exceptions", ()), *_failed}, inputs(shell)
     history: dict[tuple[Passage, ...], bool] = {}
     for number in range(max(len(cells) - _CELLS_BACK, 1), len(cells)):
         history.pop(passages := tuple(split(cells[number])), None)

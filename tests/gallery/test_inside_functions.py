@@ -33,6 +33,8 @@ year = xr.Dataset({v: (("t", "y", "x"), np.broadcast_to(np.float32(1), (36, 500,
 for i in range(4):
     year.to_netcdf(f"{i}.nc", encoding={v: dict(zlib=True, complevel=1, chunksizes=(1, 500, 500)) for v in "abc"})
 def point(i, v):
+    if netCDF4.get_chunk_cache()[0] == 2**24:  # the default of older releases
+        netCDF4.set_chunk_cache(2**26)
     if i not in (files := vars(netCDF4).setdefault("files", {})):
         files[i] = xr.open_dataset(f"{i}.nc")
     return files[i][v][:, 9, 9].values
