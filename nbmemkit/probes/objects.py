@@ -150,7 +150,7 @@ class Sizer:
             and name_of(kind) == "RendererAgg"
             and "width" in getattr(item, "__dict__", ())
         ):
-            holding.size += weight * 4 * item.width * item.height
+            holding.size += weight * 4 * int(item.width * item.height)
             return [], 1
         if kind is mmap.mmap:
             self._add_map(item, weight, holding)
