@@ -10,6 +10,7 @@ import zarr
 from zarr.storage import MemoryStore, StorePath
 
 from ..graphs.arrays import can_judge
+from ..model.chunks import cut
 from ..model.errors import InputError
 from ..remote.zarr_stores import FolderStore, UncachedStore
 from . import encodings, staging, staleness
@@ -134,6 +135,8 @@ class Writing:
         self._prepare(zarr_format, existing)
         options = {"group": self._group or None, "align_chunks": self._options.get("align_chunks", True)}
         dataset, address = self._dataset, address_of(self._store, self._group)
+        for name in existing.keys() & dataset.variables.keys() if options["align_chunks"] else ():
+            _continue_chunks(dataset.variables[name], existing[name], self._options.get("append_dim"))
         overwrites = any(
             name in existing and self._options.get("append_dim") not in variable.dims
             for name, variable in dataset.variables.items()
@@ -175,6 +178,17 @@ def _stage_variable(variable: xr.Variable, path: str) -> None:
     _make_chunks_equal(plain.variables["values"])
     plain.to_zarr(FolderStore(path), consolidated=False)
     variable.data = xr.open_zarr(path, consolidated=False)["values"].data.rechunk(variable.chunks)
+
+
+def _continue_chunks(variable: xr.Variable, stored: xr.Variable, dim: Any) -> None:
+    """Chunks that are appended must end where the store's do. xarray 2025.9's own `align_chunks` misses that."""
+    if (
+        variable.chunks
+        and dim in variable.dims
+        and (unit := stored.encoding.get("preferred_chunks", {}).get(dim))
+    ):
+        lengths = cut(variable.sizes[dim], max(variable.chunksizes[dim]), unit, stored.sizes[dim])
+        variable.data = variable.chunk({dim: lengths}).data
 
 
 def _make_chunks_equal(variable: xr.Variable) -> None:

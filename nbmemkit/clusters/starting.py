@@ -60,14 +60,15 @@ def start(plan: ClusterPlan, timeout: float, progress: Callable[[str], None], ol
         if dashboard:
             ports.serve_dashboard_too(cluster, *dashboard)
         if is_overlapping:  # Dask's setting of the default client cannot be handed from one to another
-            Client.close(client)
+            client.close()
             client = undo.enter_context(_connected(cluster, plan, is_default=True))
         undo.pop_all()
     return client
 
 
 def _connected(cluster: Any, plan: ClusterPlan, *, is_default: bool) -> Any:
-    client = PlannedClient(cluster, security=cluster.security, set_as_default=is_default)  # type: ignore[no-untyped-call]
+    kind: Any = PlannedClient if is_default else Client  # ours would close the cluster when it is collected
+    client = kind(cluster, security=cluster.security, set_as_default=is_default)
     client._plan = plan
     return closing(client)
 

@@ -85,7 +85,9 @@ def test_a_pasted_line_keeps_its_values_and_replacing_leaves_one_default_client(
         "Dashboard" in started.text,
         own_kernel.value("8787 in client.scheduler_info()['services'].values()"),
     ) == (False, False)
-    own_kernel.run("import dask, os; assert dask.delayed(os.getpid)().compute() != os.getpid()")
+    own_kernel.run(
+        "import dask, gc, os; gc.collect(); assert dask.delayed(os.getpid)().compute() != os.getpid()"
+    )
     own_kernel.run("cluster.scale(2); client.wait_for_workers(2)")
     assert own_kernel.run("%memcluster status").text.startswith("local cluster: 2 workers with")
     own_kernel.run("%memcluster close")
