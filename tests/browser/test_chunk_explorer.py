@@ -34,7 +34,7 @@ def test_the_call_gives_the_chunks_that_were_shown_and_keeps_whole(page, server)
     notebook.run(0)
     notebook.output(0).locator(".widget-readout").first.fill("50")
     page.keyboard.press("Enter")
-    call = notebook.output(0).locator("pre")
+    call = notebook.output(0).locator("pre").last
     expect(call).to_contain_text("whole=['lat'], chunks={'time': 50")
     pasting = "text => jupyterapp.shell.currentWidget.content.model.cells.get(1).sharedModel.setSource(text)"
     page.evaluate(pasting, call.inner_text())

@@ -74,6 +74,7 @@ CASES = {
         "answer = float(trips.map_partitions(lambda p: p[['a']].max()).max().compute())",
         99,
         "answer = float({}.map_partitions(lambda p: p[['a']].max()).max().compute())",
+        WORKER.replace("600", "750") if pd.__version__ < "3" else WORKER,  # pandas 2 copies what is selected
     ),
     "files-gathered": Case(
         "partition-too-large",

@@ -31,10 +31,12 @@ def check(kernel, line):
 
 def run_and_compare(kernel, trial=False):
     """`work` is forecast to fit, does so quietly, and peaks inside the range. Returns its first value."""
-    kernel.run(f"forecast = mk.check(work, trial={trial}).forecast")
+    kernel.run(f"report = mk.check(work, trial={trial}); forecast = report.forecast")
     kernel.run("%%memwatch --as rec\nanswer = work.compute()")
     low, high, fits, peak = kernel.value("(forecast.low, forecast.high, forecast.fits, rec.peak('worker'))")
-    assert (fits, low <= peak <= high, kernel.value("[f.code for f in rec.findings]")) == (True, True, [])
+    assert (fits, low <= peak <= high, kernel.value("[f.code for f in rec.findings]")) == (True, True, []), (
+        kernel.value("repr(report)")
+    )
     return kernel.value("float(np.ravel(answer)[0])")
 
 

@@ -143,7 +143,9 @@ def _around(work: Work) -> tuple[Range, int]:
 def memory_needed(work: Work) -> int:
     """The least limit at which the work is likely to spill nothing, and would not be killed at the top of its range."""
     roomy = estimate(dataclasses.replace(work, capacity=dataclasses.replace(work.capacity, memory=2**60)))
-    high = 1.5 * roomy.need if roomy.load.is_open_ended else roomy.forecast.high
+    high = (
+        1.7 * roomy.need if roomy.load.is_open_ended else 1.1 * roomy.forecast.high
+    )  # a second look may differ
     without_spilling = (roomy.baseline + roomy.held) / SPILLS_AT if work.capacity.clustered else 0
     return rounded(max(without_spilling, roomy.need / _PAUSES_AT, high / KILLED_AT))
 
