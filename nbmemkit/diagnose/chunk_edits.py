@@ -28,7 +28,7 @@ from .operations import (
 from .script import Edit, Script, Site, calls, causing, script_of
 
 _MOST_CHUNKS = 200_000
-_TOLERABLE_REREADS = 6
+TOLERABLE_REREADS = 6
 
 
 def dims_of(work: Work, step: Step) -> Sequence[Any]:
@@ -219,10 +219,11 @@ def _copying(work: Work, step: Step, data: Step, lengths: Mapping[Any, int], edi
     made = [one for one in data.ancestors() if one.is_made or one is data]
     files = open_files_cost(int(sum(one.stands_for for one in made if one.is_read)))
     edits = causing(changes.copied(work, step, _in_order(work, step, lengths)), edits)
-    if fits(largest := max(one.chunk_bytes for one in made)):
+    if fits(max(one.chunk_bytes for one in made)):
         return edits
-    smaller = _at_the_sources(work, data, largest) if fits(2 * good_size(work, data)) else []
-    return smaller and [*smaller, *edits]
+    sources = {one.variable: one for one in made if one.is_source and not fits(one.chunk_bytes)}.values()
+    smaller = [edit for one in sources for edit in reopened(work, one, good_chunks(work, one))]
+    return [*smaller, *edits] if smaller and fits(2 * good_size(work, data)) else []
 
 
 def _data_of(call: Site) -> Site | None:
@@ -255,7 +256,7 @@ def _in_columns(work: Work, step: Step, whole: list[Any], lengths: Mapping[Any, 
         rereads = amplification(source.shape, list(cut.values()), source.stored)
         found = (
             reopened(work, source, cut)
-            if {*lengths} <= {*dims, *whole} and rereads <= _TOLERABLE_REREADS
+            if {*lengths} <= {*dims, *whole} and rereads <= TOLERABLE_REREADS
             else []
         )
         if not found:

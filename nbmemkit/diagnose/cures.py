@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from ..model.computation import Work
 from ..model.forecast import Estimate
 from ..model.units import format_size, size_argument
-from .chunk_edits import good_size, other_layout, smaller_chunks
+from .chunk_edits import TOLERABLE_REREADS, good_size, other_layout, smaller_chunks
+from .chunks import read_amplification
 from .fixes import other_workers
 from .forecast import changes, wording
 from .forecast.formula import estimate, memory_needed
@@ -38,11 +39,14 @@ def cheapest(work: Work, edits: Sequence[Edit] = ()) -> list[Edit]:
     def outcome(option: list[Edit]) -> Estimate:
         return estimate(after(plain, option))
 
-    starts = (
-        [list(edits)]
-        if edits
-        else [option for option in _changes_to_the_work(plain) if any(edit.change for edit in option)]
-    )
+    if edits:
+        waits = inputs_held(after(plain, edits), is_trouble=True)
+        starts = [
+            list(edits),
+            *([*edits, *problem.edits] for problem in waits if any(edit.change for edit in problem.edits)),
+        ]
+    else:
+        starts = [option for option in _changes_to_the_work(plain) if any(edit.change for edit in option)]
     if cure := next((option for option in starts if _is_cured(after(plain, option))), None):
         return cure
     best = min(starts, key=lambda option: outcome(option).need, default=[])
@@ -63,10 +67,16 @@ def cost(work: Work, edits: Sequence[Edit]) -> tuple[int, int]:
     return capacity.memory, -capacity.threads
 
 
+def rereads_too_much(work: Work) -> bool:
+    return any(problem.evidence["factor"] > TOLERABLE_REREADS for problem in read_amplification(work))
+
+
 def _is_cured(work: Work) -> bool:
     """Not knowing is no failure, as long as the likeliest peak leaves a good margin."""
     found = estimate(work)
     has_margin = found.forecast.peak < (1 - _GOOD_MARGIN) * work.capacity.memory
+    if rereads_too_much(work):
+        return False
     return not found.is_trouble and not found.spilled and (bool(found.forecast.fits) or has_margin)
 
 

@@ -82,6 +82,8 @@ def _fix(work: Work | None, problems: list[tuple[str, Problem]]) -> str:
             key=lambda one: cures.cost(work, one),
             default=[],
         )
+    elif can_follow and not work.incident and estimate(cures.after(work, edits)).spilled:
+        edits = cures.cheapest(work, edits) or edits
     return fix_from(script_of(work), edits, _CHANGE_THE_CODE, sure=first.sure, names_lost=died) or first.fix
 
 
@@ -91,7 +93,8 @@ def _would_fail(work: Work, code: str, edits: list[Edit]) -> bool:
     is_found_again = any(
         problem.severity != "info" for _, problem in problems_in(Evidence(work=edited), [code])
     )
-    return is_found_again or estimate(edited).forecast.fits is False
+    is_slow = not work.incident and cures.rereads_too_much(edited)
+    return is_found_again or is_slow or estimate(edited).forecast.fits is False
 
 
 def _story(timeline: Timeline, incident: Incident, symptoms: list[Finding]) -> list[Finding]:

@@ -63,6 +63,22 @@ def test_chunks_that_do_not_fit_are_cured_by_smaller_ones(kernel):
     assert run_and_compare(kernel) == pytest.approx(np.arange(1200).std())
 
 
+def test_a_copy_is_offered_with_reads_that_rechunk_will_accept(kernel):
+    kernel.run('sst = xr.open_zarr("ocean.zarr", chunks={"time": 200}).sst')
+    kernel.run('work = sst.chunk(time=-1).quantile(0.5, "time", skipna=False)')
+    fix = check(kernel, "work")[1]
+    assert ("mk.rechunk(" in fix, '"time": 200' in fix) == (True, False), fix
+    kernel.run(fix)
+    assert run_and_compare(kernel) == 599.5
+
+
+def test_an_edit_that_would_not_be_enough_is_not_offered_alone(kernel):
+    kernel.run('sst = xr.open_zarr("ocean.zarr", chunks={"time": 600}).sst')
+    kernel.run('work = abs(sst - sst.mean("time")).max("time")')
+    kernel.run(fix := check(kernel, "work")[1])
+    assert check(kernel, "work")[0].startswith("It fits. "), fix
+
+
 def test_a_watch_says_at_once_what_cannot_fit_and_lets_it_run(kernel):
     request = kernel.send("%%memwatch\nda.nanstd(da.random.random(2**28, chunks=2**27)).compute()")
     cell = kernel.follow(request, Cell())
