@@ -1,4 +1,4 @@
-"""Real sites' shapes, from their published settings, beside what plain dask-jobqueue submits there."""
+"""Real sites' shapes, as they or their users have published them, beside what plain dask-jobqueue submits there."""
 
 import os
 import re
