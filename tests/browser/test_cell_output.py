@@ -62,14 +62,14 @@ def test_widgets_get_no_summary(run):
 
 def test_statements_are_quoted_as_they_were_typed(run):
     _, awaiting, timed, shell, why = run(
-        "%memwatch on\nasync def work(): return np.ones(2**25).sum()",
+        "%memwatch on\nfrom time import sleep\nasync def work(): return np.ones(2**25).sum()",
         "a = 1\nb = 2\nawait work()",
-        "%%time\nnp.ones(2**25).sum()",
+        "%%time\n(np.ones(2**25), sleep(0.3))[1]",  # held, so that its line is surely seen at the peak
         "big = np.ones(2**25)\nfor _ in range(20):\n    !echo hi",
         "%memwhy # what holds it?",
     )
-    expect(awaiting).to_contain_text("peak under line 2 (in work): async def work()")
-    expect(timed).to_contain_text("peak under line 2: np.ones(2**25).sum()")
+    expect(awaiting).to_contain_text("peak under line 3 (in work): async def work()")
+    expect(timed).to_contain_text("peak under line 2: (np.ones(2**25), sleep(0.3))[1]")
     expect(shell).to_contain_text("kernel peak")
     assert shell.inner_text().count(" peak") == 2  # the kernel's, and the line under which it fell
     expect(why).to_contain_text("big")
