@@ -62,7 +62,14 @@ def free(*, dry_run: bool = False) -> Report:
     )
     if dry_run:
         return Report(
-            [listed, Line("It would also collect garbage and trim the allocators. Nothing was done.")], []
+            [
+                listed,
+                Line(
+                    "It would also free objects that are no longer in use, and give freed memory back to the system. "
+                    "Nothing was done."
+                ),
+            ],
+            [],
         )
     before = own_rss()
     frontend.current().forget()

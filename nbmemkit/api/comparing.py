@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..diagnose.trends import trend_of
 from ..model.errors import InputError, unknown
 from ..model.timeline import ROLES, Timeline
-from ..render import results
-from ..render.comparing import Entry, compose_entries, entries_table
+from ..render import export, results
+from ..render.comparing import Entry, compose_entries, entries_rows, entries_table
 from ..render.document import to_text
+from ..render.interactive import Plot
 from . import frontend
 from .recording import Recording, load
 
@@ -25,25 +25,11 @@ class Comparison:
     def __init__(self, entries: Sequence[Entry]) -> None:
         self._entries = entries
 
-    def _rows(self) -> list[dict[str, Any]]:
-        rows = []
-        for label, timeline, source, series in self._entries:
-            rate, low, high = trend_of(timeline, series) or (None, None, None)
-            sizes = {
-                "peak": series.peak,
-                "growth": series.growth,
-                "rate": rate,
-                "rate_low": low,
-                "rate_high": high,
-            }
-            rows.append({"label": label, "source": source.name, **sizes, "time": timeline.duration})
-        return rows
-
     def to_dataframe(self) -> "pandas.DataFrame":
         """A row for each recording: label, source, peak, growth, rate (bytes an hour) with its bounds, and time."""
         import pandas
 
-        return pandas.DataFrame(self._rows()).astype(
+        return pandas.DataFrame(entries_rows(self._entries)).astype(
             dict.fromkeys(("rate", "rate_low", "rate_high"), "float64")
         )
 
@@ -51,6 +37,10 @@ class Comparison:
         from ..render import figure
 
         return figure.paint(compose_entries(self._entries))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file of the kind that its suffix names: .html, .png, .svg, .pdf, or .csv for the table."""
+        export.save_comparison(self._entries, export.checked_path(path))
 
     def explore(self) -> Any:
         """A widget to pick recordings, sources and metrics, and to zoom in time."""
@@ -60,7 +50,7 @@ class Comparison:
         return to_text([entries_table(self._entries)])
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        return results.chart_output(compose_entries(self._entries), [entries_table(self._entries)])
+        return results.to_output([Plot(compose_entries(self._entries)), entries_table(self._entries)])
 
 
 def compare(*recordings: Recording | str | os.PathLike[str], role: str | None = None) -> Comparison:

@@ -92,7 +92,7 @@ class Frontend:
         for name in _LAST_ERROR:
             vars(sys).pop(name, None)
 
-    def view(self, journal: LiveJournal, *, automatic: bool = False) -> View:
+    def view(self, journal: LiveJournal) -> View:
         return PrintedView(journal)
 
     def explorer(self, timelines: Mapping[str, Timeline]) -> Any:

@@ -2,7 +2,9 @@
 
 import dataclasses
 import os
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,8 +78,8 @@ class Recording:
     def to_dataframe(self, by: str | None = None) -> "pandas.DataFrame":
         """One row per reading, with the columns time, role, source, metric and value.
 
-        With `by="task"` there is a row for each kind of Dask task, and with `by="line"` for each line of yours
-        that raised memory.
+        With `by="task"` there is a row for each kind of Dask task, with `by="line"` for each line of yours
+        that raised memory, and with `by="cell"` for each cell that ran under `%memwatch on`.
         """
         return export.to_dataframe(self._timeline, by)
 
@@ -93,7 +95,7 @@ class Recording:
         return results.recording_text(self._timeline)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        return results.recording_output(self._timeline, self.findings)
+        return results.to_output(results.illustrated(self._timeline, self.findings))
 
 
 def load(path: str | os.PathLike[str]) -> Recording:
@@ -116,12 +118,37 @@ def last() -> Recording:
             break
     else:
         raise NbmemkitError("There is no recording yet. `%memwatch on` records every cell.")
+    if whose == (owner, host):
+        return load(path)
+    header = journal.Reader(path).timeline.header
+    name = os.path.basename(header.details.get("owner", "")) or "another program"
+    return _with_remark(
+        path, f"Nothing was recorded from here, so this is the latest recording of {name} on {header.host}."
+    )
+
+
+def unseen_death(*, is_shown_now: bool) -> Recording | None:
+    """This notebook's latest death, however much has been recorded since."""
+    if not (path := past_journals.unseen_death(frontend.current().owner)):
+        return None
+    recording = _with_remark(path, f"This is the kernel that died {_when(path)}.")
+    if is_shown_now:
+        with suppress(OSError):
+            past_journals.add_note(path, "seen")
+    return recording
+
+
+def cells_of_dead_kernel() -> Recording | None:
+    path = past_journals.cells_of_dead_kernel(frontend.current().owner)
+    return _with_remark(path, f"These are the cells of the kernel that died {_when(path)}.") if path else None
+
+
+def _when(path: Path) -> str:
+    return time.strftime("on %Y-%m-%d at %H:%M", time.localtime(path.stat().st_mtime))
+
+
+def _with_remark(path: Path, remark: str) -> Recording:
     timeline = past_journals.refresh(journal.Reader(path))
-    header = timeline.header
-    if whose != (owner, host):
-        name = os.path.basename(header.details.get("owner", "")) or "another program"
-        remark = (
-            f"Nothing was recorded from here, so this is the latest recording of {name} on {header.host}."
-        )
-        timeline.header = dataclasses.replace(header, details={**header.details, "remark": remark})
+    details = {**timeline.header.details, "remark": remark}
+    timeline.header = dataclasses.replace(timeline.header, details=details)
     return Recording(timeline)

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from ..model.findings import Finding
 from ..model.forecast import Forecast
-from ..render.document import Block, Displayable, Findings, Line
+from ..render.document import Block, Displayable, Line
+from ..render.findings import Findings
 from . import frontend
 
 

@@ -47,14 +47,27 @@ def watch(
         save: A file to write when the block ends; see `Recording.save`.
         live: Whether to show the curve. By default, in a notebook only.
     """
+    return watch_with({}, label, client=client, interval=interval, budget=budget, save=save, live=live)
+
+
+def watch_with(
+    details: dict[str, Any],
+    label: str | None = None,
+    *,
+    client: Any = None,
+    interval: float | str = 0.1,
+    budget: int | str | None = None,
+    save: str | os.PathLike[str] | None = None,
+    live: bool | None = None,
+) -> "Watch":
+    """`details` go into the recording's header."""
     if client is not None and not is_client(client):
         raise InputError(f"client= takes a distributed.Client, not a {type(client).__name__}.")
     peak_mode()
-    details = {}
     if budget is not None:
         from ..watching.budget import checked_budget
 
-        details["budget"] = checked_budget(budget)
+        details = {**details, "budget": checked_budget(budget)}
     title, seconds = None if label is None else str(label), parse_seconds(interval, "interval")
     return Watch(
         Session(
@@ -163,7 +176,7 @@ class Watch:
             known_tasks.remember(timeline, frontend.current().roots({}).variables)
 
     def _open_view(self) -> None:
-        self._view = frontend.current().view(self._journal, automatic=self._session.automatic)
+        self._view = frontend.current().view(self._journal)
 
     def _attempt(self, failure: str, action: Callable[[], object]) -> None:
         def guarded() -> None:

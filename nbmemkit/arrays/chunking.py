@@ -68,7 +68,8 @@ class Planned:
                 )
                 reasons.require_whole_fits(joined.variable, lengths, task_memory, whole)
         self.reasons = [
-            f"A task may use {format_size(task_memory)}, {origin}, and needs room for {CHUNKS_PER_TASK} chunks."
+            f"A task may use {format_size(task_memory)}, {origin}. It needs room for {CHUNKS_PER_TASK} chunks: "
+            "its inputs, its result, and temporary copies."
         ]
         if every:
             main = every[0].variable

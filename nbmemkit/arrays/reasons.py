@@ -22,11 +22,11 @@ def explain(
         yield f"Each chunk holds all of {' and '.join(whole)}, as asked."
     unit = main.unit(target, whole)
     if main.stored is None:
-        yield f"{main.name} is stored contiguously, so the chunks follow its order on disk."
+        yield f"{main.name} is stored in one piece, so the chunks follow its order on disk."
     elif unit != main.stored:
         yield f"{main.name} is stored uncompressed, so its large stored chunks can be read in parts."
     elif main.bytes_in(lengths) > main.bytes_in(unit):
-        yield "Stored chunks are merged, never split, so each is read once."
+        yield "Each chunk is made of whole stored chunks, so none of those is read twice."
     else:
         yield "Each chunk is one stored chunk, so each is read once."
 

@@ -6,9 +6,17 @@ from collections.abc import Sequence
 
 from ..model.errors import NbmemkitError
 from ..model.version import VERSION
-from . import doctor, lessons, record, report, run
+from . import disable, doctor, enable, lessons, record, report, run
 
-COMMANDS = {"lessons": lessons, "run": run, "record": record, "report": report, "doctor": doctor}
+COMMANDS = {
+    "lessons": lessons,
+    "enable": enable,
+    "disable": disable,
+    "run": run,
+    "record": record,
+    "report": report,
+    "doctor": doctor,
+}
 
 
 def parser() -> argparse.ArgumentParser:

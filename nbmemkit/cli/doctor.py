@@ -20,6 +20,7 @@ from ..probes.process import open_process, peak_mode
 from ..probes.sharing import knows_shares
 from ..record import home
 from ..render.document import Table
+from . import startup_file
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -53,10 +54,18 @@ def _server_extension() -> bool:
     return bool(extensions.get_jpserver_extensions().get(server.__name__))
 
 
+def _every_kernel(enabled: startup_file.Setting | None) -> str:
+    if not enabled:
+        return "not watched unless asked; `nbmemkit enable` changes that"
+    budget = f"the budget {enabled.budget}" if enabled.budget else "no budget"
+    return f"enabled: watched from its start, with {budget} ({startup_file.path()})"
+
+
 def main(arguments: Namespace) -> int:
     from ..clusters.planning import kinds_here
 
     memory, cores, cgroup = memory_limit(), core_limit(), find_cgroup()
+    enabled = startup_file.read()
     found: dict[str, Any] = {
         "true_peaks": _true_peaks(),
         "lines": find_layout() is not None,
@@ -70,6 +79,8 @@ def main(arguments: Namespace) -> int:
         "page_cache": pagecache.why_no_help(os.getcwd()) is None,
         "back_ends": kinds_here(),
         "server_extension": _server_extension(),
+        "enabled": enabled is not None,
+        "enabled_budget": enabled and enabled.budget,
         "missing_names": {
             feature: [name for name in names if not exists(name)] for feature, names in NEEDS.items()
         },
@@ -88,13 +99,17 @@ def main(arguments: Namespace) -> int:
         ("Swap", "measured" if found["swap"] else "cannot be read here"),
         (
             "Job",
-            f"cgroup v{cgroup.version}: {', '.join(cgroup.read())}" if cgroup else "no cgroup can be read",
+            f"cgroup v{cgroup.version}: {', '.join(cgroup.read())}"
+            if cgroup
+            else "its memory cannot be read, since there is no cgroup (Linux's account of a job)",
         ),
         ("Memory limit", f"{format_size(memory.amount)} ({memory.origin})"),
         ("Cores", f"{count(cores.amount, 'core')} ({cores.origin})"),
         (
             "Allocator",
-            "glibc, which can be tuned and trimmed" if found["glibc"] else "not glibc; presets do not apply",
+            "glibc, so freed memory can be given back to the system"
+            if found["glibc"]
+            else "not glibc, so --allocator has no effect",
         ),
         ("Page cache", "can be released" if found["page_cache"] else "cannot be released in this folder"),
         ("Back ends", ", ".join(found["back_ends"])),
@@ -102,6 +117,7 @@ def main(arguments: Namespace) -> int:
             "Server extension",
             "on" if found["server_extension"] else "off; install nbmemkit where the server runs",
         ),
+        ("Every kernel", _every_kernel(enabled)),
         ("Recordings", f"{home.folder()}" + ("" if writable else " cannot be written; set NBMEMKIT_HOME")),
         (
             "Libraries allow",

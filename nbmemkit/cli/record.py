@@ -31,7 +31,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--interval", metavar="TIME", help="time between samples (from 0.5 s, slowing to 30 s)"
     )
-    parser.add_argument("--append", action="store_true", help="go on with FILE, as after a reboot")
+    parser.add_argument("--append", action="store_true", help="add to FILE, as after a reboot")
 
 
 def main(arguments: Namespace) -> int:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help=".memrec or mprof files")
     parser.add_argument(
-        "-o", "--output", metavar="OUT", help=".html, .png, .svg or .pdf; for one file also .csv or .dat"
+        "-o", "--output", metavar="OUT", help=".html, .png, .svg, .pdf or .csv; for one file also .dat"
     )
     parser.add_argument("--json", action="store_true", help="print JSON, with an object for each file")
     parser.add_argument("--check", action="store_true", help="exit with 1 if there is a warning or an error")
@@ -52,10 +52,8 @@ def main(arguments: Namespace) -> int:
     recordings = [load(file) for file in arguments.files]
     names = [file.stem for file in arguments.files]
     comparison = compare_loaded(recordings, names, None) if len(recordings) > 1 else None
-    if target and comparison:
-        export.save_comparison(comparison._entries, target)
-    elif target:
-        recordings[0].save(target)
+    if target:
+        (comparison or recordings[0]).save(target)
     if arguments.json:
         print(json.dumps(list(map(facts, arguments.files, recordings)), indent=2))
     elif not target:

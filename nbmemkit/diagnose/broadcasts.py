@@ -30,7 +30,8 @@ def outer_product(scene: Scene) -> Iterator[Problem]:
                 + (
                     "xarray does this with dimensions whose names differ."
                     if one.dims and other.dims
-                    else "NumPy does this where one shape has a 1, or no length, and the other has more."
+                    else "NumPy does this when one array has the length 1, or no axis at all, where the other is "
+                    "longer."
                 ),
                 {"size": made.nbytes, "limit": scene.limit},
                 _advice(one, other),

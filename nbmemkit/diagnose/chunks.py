@@ -43,9 +43,9 @@ def late_chunking(work: Work) -> Iterator[Problem]:
         return  # no way of opening it reads less
     yield Problem(
         "warning" if read.chunk_bytes > work.largest_chunk else "info",
-        f"The chunks of {label(rechunk)} look like {format_size(rechunk.chunk_bytes)}, but they were set after "
-        f"opening{_by(work, rechunk)}. Each task first reads {format_size(read.chunk_bytes)} and then cuts it up, "
-        f"and has only {format_size(work.capacity.task_memory)} to do that in.",
+        f"The chunks of {label(rechunk)} seem to take {format_size(rechunk.chunk_bytes)} each, but they were set "
+        f"after opening{_by(work, rechunk)}. So each task first reads {format_size(read.chunk_bytes)} in one "
+        f"piece, and only then cuts it up. A task has only {format_size(work.capacity.task_memory)} of memory.",
         {"read": read.chunk_bytes, "chunk": rechunk.chunk_bytes, "task_memory": work.capacity.task_memory},
         _better_call(work, read),
         edits=at_opening(work, read, rechunk),
@@ -145,10 +145,10 @@ def all_to_all(work: Work) -> Iterator[Problem]:
             whole = [f"`{end.dims[axis]}`" for axis in made_whole(end) if end.dims]
             yield Problem(
                 "warning",
-                f"{capitalised(script_of(work).quote(call)) if call else 'A step'} cuts {label(source)} another way"
-                f"{f', with all of {whole[0]} in each chunk' if whole else ''}. Each new chunk needs a piece of many "
-                f"old ones, so {format_size(entangled)} must be held or spilled at once, where there is room for "
-                f"{format_size(work.room)}.",
+                f"{capitalised(script_of(work).quote(call)) if call else 'A step'} cuts {label(source)} into "
+                f"chunks of another shape{f', with all of {whole[0]} in each chunk' if whole else ''}. Each new "
+                f"chunk needs a piece of many old ones, so {format_size(entangled)} must be in memory together, "
+                f"or be moved to disk. There is room for only {format_size(work.room)}.",
                 {"entangled": entangled, "room": work.room},
                 advice(
                     "In place of .chunk(), copy the data once to a store that has those chunks:",
@@ -166,8 +166,9 @@ def read_amplification(work: Work) -> Iterator[Problem]:
         if factor >= _AMPLIFIED and factor * (used := sum(read.nbytes for read in reads)) > _WORTH_A_WARNING:
             yield Problem(
                 "warning",
-                f"The chunks cut across the stored ones, which can only be read whole: {format_size(factor * used)} "
-                f"would be decoded to use {format_size(used)}. For another layout, copy it once with `mk.rechunk`.",
+                "The file stores its data in chunks of another shape than yours, and a stored chunk can only be "
+                f"read whole. So {format_size(factor * used)} would be read to get the {format_size(used)} that "
+                "you use. If you need this shape, copy the data once with `mk.rechunk`.",
                 {"factor": factor, "used": used},
                 _better_call(work, step),
                 edits=reopened(work, step, good_chunks(work, step)),
@@ -191,8 +192,8 @@ def too_many_chunks(work: Work) -> Iterator[Problem]:
         step = max(sources, key=lambda step: step.chunks) if 2 * at_source > number else most
         yield Problem(
             "warning",
-            f"There are {number:,} chunks of only {format_size(step.chunk_bytes)} in {label(step)}. Each step of the "
-            "computation costs the scheduler time and memory for every one.",
+            f"There are {number:,} chunks of only {format_size(step.chunk_bytes)} in {label(step)}. The "
+            "scheduler, which hands out Dask's work, needs time and memory for every chunk in every step.",
             {"chunks": number, "chunk": step.chunk_bytes},
             _better_call(work, step),
             edits=larger_chunks(work, step),
@@ -223,15 +224,15 @@ def given_too_large(plan: ChunkPlan) -> Iterator[Problem]:
         if plan._given:
             cause, fix = "The chunks that you gave", advice("Give smaller chunks, or leave chunks= out.")
         else:
-            cause = "The stored chunks cannot be read in parts, so they stay whole, and"
+            cause = "The file's own chunks cannot be read in parts. They"
             script, memory = Script(plan._code), size_argument(2 * COPIES * size)
             own = fix_from(
                 script, cluster_edits(script, memory, 1), "Start the cluster like this:", sure=False
             )
             fix = own or advice("Start a cluster with:", f'threads=1, memory="{memory}"')
         summary = (
-            f"{cause} take {format_size(size)} each in {variable.name}. A task holds several copies of its "
-            f"chunk, and has {format_size(plan.task_memory)}."
+            f"{cause} take {format_size(size)} each in {variable.name}. A task needs room for about four chunks, "
+            f"but only {format_size(plan.task_memory)} is free for it."
         )
         yield Problem("warning", summary, {"chunk": size, "task_memory": plan.task_memory}, fix)
         return

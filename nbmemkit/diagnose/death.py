@@ -4,7 +4,7 @@ import math
 import signal
 from collections.abc import Iterator
 
-from ..model.events import CellEnd, Died, Statement
+from ..model.events import CellEnd, CellStart, Died, Statement
 from ..model.lines import sightings
 from ..model.timeline import Source, Timeline
 from ..model.units import format_size
@@ -22,11 +22,13 @@ def kernel_killed(timeline: Timeline) -> Iterator[Problem]:
         return
     main, series = highest
     end = series.times[-1]
-    size = max(value for _, value in series.between(end - 2 * timeline.header.interval, end))
+    since = max([end - 2 * timeline.header.interval, *(one.time for one in timeline.events(CellStart))])
+    size = max((value for _, value in series.between(since, end)), default=series.last)
+    end = max(end, since)
     later = [one for one in sightings(timeline, end) if one.source.id == main.id]
     size, end = max([size, *(one.rise.size for one in later)]), later[-1].time if later else end
     limit = (
-        f" of a {format_size(main.limit)} limit ({main.details.get('limit_origin')})" if main.limit else ""
+        f" of its {format_size(main.limit)} limit ({main.details.get('limit_origin')})" if main.limit else ""
     )
     proof = _proof(timeline, main, size, deaths[0])
     yield Problem(
@@ -37,7 +39,8 @@ def kernel_killed(timeline: Timeline) -> Iterator[Problem]:
         "# Run the cell again after this. It is then stopped in time, and its largest variables are named.\n"
         "%memwatch on --budget auto"
         if proof
-        else "import faulthandler; faulthandler.enable(open('crash.log', 'a'))  # then run it again",
+        else "# Run this, and then the cell again. If a library crashes, crash.log will say where.\n"
+        "import faulthandler; faulthandler.enable(open('crash.log', 'a'))",
         end,
     )
 
@@ -53,11 +56,15 @@ def _proof(timeline: Timeline, main: Source, size: int, death: Died) -> str | No
     if total := timeline.metric(main, "total"):  # in which shared pages count once
         children = max((value for _, value in total.between(death.time - 2, death.time)), default=size) - size
     if main.limit and size + children >= _AT_THE_LIMIT * main.limit:
-        return "That is at the limit." if children < size / 10 else "With its children, that is at the limit."
+        return (
+            "That is so close to the limit that the system must have ended it."
+            if children < size / 10
+            else "Together with the processes that it started, it had reached the limit."
+        )
     seen = [one for one in sightings(timeline, death.time - 1) if one.source.id == main.id]
     is_recent = seen and (size > (main.limit or 0) / 2 or seen[-1].time > death.time - _AN_INSTANT)
     if main.limit and is_recent and (filling := seen[-1].rise).size + filling.unfilled >= main.limit:
-        return f"It was filling {format_size(filling.asked)}, which did not fit."
+        return f"It was filling an array of {format_size(filling.asked)}, which did not fit."
     own = timeline.metric(main, "rss")
     step = own.last - own.at(own.times[-1] - timeline.header.interval) if own else 0
     if main.limit and step > 0 and size + children + min(step, size) >= main.limit and size > main.limit / 2:

@@ -55,7 +55,10 @@ def _described(column: Column) -> str:
         "a sparse form": f"mostly {'zeros' if column.fill.startswith('0') else 'missing values'}",
     }[column.better]
     who = f"Column `{column.label}`" if column.place is not None else "It"
-    return f"{who} holds {holds}: {format_size(column.size)}, or {format_size(column.better_size)} as {column.better}."
+    return (
+        f"{who} holds {holds}. It takes {format_size(column.size)}, and would take "
+        f"{format_size(column.better_size)} as {column.better}."
+    )
 
 
 def _conversion(table: str, column: Column) -> str:

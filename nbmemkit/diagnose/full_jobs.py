@@ -19,7 +19,7 @@ def memory_killed_in(timeline: Timeline, job: Source | None, time: float) -> str
         else []
     )
     if counter and counter.at(min(soon, default=time + _A_MOMENT)) > counter.at(time - _RECENT):
-        return "the system's out-of-memory killer struck in its job at that moment"
+        return "Linux ended a process in its job for lack of memory at that moment"
     if not (usage and job.limit) or not time - _RECENT < usage.times[-1] <= time + _A_MOMENT:
         return None  # if the job lived on, its counter would have told
     # Page cache is given up before anything is killed.

@@ -73,10 +73,12 @@ def steady_growth_on_workers(timeline: Timeline) -> Iterator[Problem]:
         ):
             yield Problem(
                 "warning",
-                f"{worker.title} gained {format_size(rise)} that Dask does not manage, steadily and for good. "
-                "The tasks keep something: a global, a cache, an open file.",
+                f"{worker.title} grew steadily by {format_size(rise)} of unmanaged memory, which is memory other "
+                "than Dask's results, and gave none of it back. The tasks seem to keep something, such as a "
+                "global variable, a cache or an open file.",
                 {"rise": rise, "seconds": timeline.duration},
-                "%memwhy  # then repeat a small part of the work under %%memleak",
+                "# This says what holds the memory. Then repeat a small part of the work under "
+                "%%memleak.\n%memwhy",
                 series.times[-1],
                 source=worker.id,
             )
@@ -102,6 +104,6 @@ def steady_growth_in_main(timeline: Timeline) -> Iterator[Problem]:
             f"{main.title} grew steadily by {format_size(series.growth)} and gave none of it back.{outlook} "
             "Unless the code is meant to collect that much, each round of it leaves something behind.",
             {"rise": series.growth, "seconds": timeline.duration},
-            "%memwhy  # names what holds it; %%memleak finds the line",
+            "# This says what holds the memory. %%memleak above the loop's body finds the line.\n%memwhy",
             series.times[-1],
         )

@@ -17,17 +17,21 @@ _CLOSE_CLUSTERS = advice(
 # The size from which a part is told, and the share of the whole from which it is a warning.
 _PARTS = {
     Part.HISTORY: (_NOTABLE, 0.0,
-     "is kept only because it was once a cell's result, in `Out` and `_`. Even a displayed slice keeps its array.",
-     "%memfree  # and end such cells with ;"),
+     "is kept only because it was once a cell's result. The notebook remembers every result, in `Out` and `_`, "
+     "and even a small slice keeps its whole array.",
+     "# This drops the old results. A cell that ends with ; leaves none.\n%memfree"),
     Part.TRACEBACKS: (_NOTABLE, 0.0,
-     "is kept by the last error: its traceback holds every variable of the functions that failed.",
+     "is kept by the last error. Its traceback, the record of where it happened, holds every variable of the "
+     "functions that failed.",
      "%memfree"),
     Part.GARBAGE: (2 * _NOTABLE, 0.25,
-     "was held by objects that only referred to one another. Python collects those late; it has now.",
-     "import gc; gc.collect()  # after each round; or break the cycle"),
+     "was held by objects that were no longer in use, but referred to one another. Python is slow to free such "
+     "objects. They have now been freed.",
+     "# Run this after each round, or keep the objects from referring to one another.\nimport gc; gc.collect()"),
     Part.ALLOCATOR: (2 * _NOTABLE, 0.5,
-     "had been freed, but the allocator kept it. That is no leak, and it has now been given back.",
-     "%memfree  # for workers, %memcluster does it by itself"),
+     "had been freed, but not given back to the system. The allocator, which hands out memory inside a program, "
+     "kept it for later use. That is no leak, and it has now been given back.",
+     "# This gives it back at any time. Workers that %memcluster started do so by themselves.\n%memfree"),
     Part.PINNED: (2 * _NOTABLE, 0.3,
      "had been freed, but lies in gaps between small objects that are still in use. Python takes memory for those in "
      "blocks of 1 MiB, and one survivor keeps a whole block. New small objects can use the gaps; arrays cannot.",
@@ -43,7 +47,7 @@ _CLOSE_FILES = (
 )
 _CACHES = {
     "netCDF": (
-        "at most is in the caches that netCDF keeps for each variable of each open file.",
+        "may be in the caches that netCDF keeps for each variable of each open file. That is an upper bound.",
         "Close each file when you are done with it. Or make the caches smaller before the files are opened",
         "import netCDF4; netCDF4.set_chunk_cache(2**20)",
     ),
@@ -53,8 +57,9 @@ _CACHES = {
         'import os; os.environ["GDAL_CACHEMAX"] = "64"',
     ),
     "Arrow": (
-        "had been freed, but Arrow's pool kept it. That is no leak, and it has now been given back.",
-        "Have the pool give it back after each round",
+        "had been freed, but the Arrow library kept it for later use. That is no leak, and it has now been given "
+        "back.",
+        "Have Arrow give it back after each round",
         "import pyarrow; pyarrow.default_memory_pool().release_unused()",
     ),
 }
@@ -127,11 +132,11 @@ def open_figures(
     if objects.closed_figures >= max(number, 1) and size > largest:
         yield Problem(
             "warning",
-            f"{count(objects.closed_figures, 'figure')} with {format_size(size)} in them were closed, but "
-            "Jupyter's inline back end keeps every figure that pyplot made until the cell ends.",
+            f"{count(objects.closed_figures, 'figure')} with {format_size(size)} in them were closed, but Jupyter "
+            "keeps every figure that pyplot made until the cell ends.",
             {"figures": objects.closed_figures, "size": size},
             advice(
-                "After you close each figure, have the back end and Python let go of it:",
+                "After you close each figure, make Jupyter and Python let go of it:",
                 "import gc; plt.show(); gc.collect()",
             ),
         )
@@ -151,7 +156,8 @@ def held_futures(objects: Objects, room: int) -> Iterator[Problem]:
         yield Problem(
             "warning" if size > room / 2 else "info",
             f"{f'`{name}`' if name in objects.variables else name.capitalize()} keeps {format_size(size)} of "
-            "results on the workers, which stay for as long as a future or a persisted collection does.",
+            "results on the workers. A result stays there for as long as a variable refers to it, as a future or "
+            "as persisted data.",
             {"size": size, "room": room},
             _delete(name) if name in objects.variables else "%memfree",
         )
@@ -160,7 +166,8 @@ def held_futures(objects: Objects, room: int) -> Iterator[Problem]:
 def open_clusters(forgotten: int) -> Iterator[Problem]:
     if forgotten:
         summary = (
-            f"{count(forgotten, 'cluster')} that no variable names {'is' if forgotten == 1 else 'are'} still open, "
-            "each with a scheduler, a client and their connections. `scale(0)` and `del` do not close one."
+            f"{count(forgotten, 'cluster')} that you no longer use {'is' if forgotten == 1 else 'are'} still "
+            "open. An open cluster keeps a scheduler, a client and their connections, and neither `scale(0)` nor "
+            "`del` closes it."
         )
         yield Problem("warning", summary, {"clusters": forgotten}, _CLOSE_CLUSTERS)

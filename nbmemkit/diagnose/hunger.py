@@ -122,7 +122,7 @@ def hungry_task(scene: Scene) -> Iterator[Problem]:
         )
         summary += f"{calls.together} ran at once, one on each thread, but {room}, so {fitting}."
     else:
-        summary += f"That is with no other beside it, and {room}."
+        summary += f"No other call ran beside it, and {room}."
     if scene.lines and (line := scene.lines[0].line):
         summary += f" {capitalised(line.where)}, {line.quote}, {_took(scene, scene.lines[0])}"
         summary += " in them all." if calls.together > 1 and not _in_one_piece(scene.lines[0]) else "."

@@ -76,11 +76,10 @@ def _problem(
         )
     return Problem(
         "warning",
-        f"{capitalised(quoted(script, call, 'a merge'))} multiplies the rows by {factor}"
-        f". {why} "
-        f"{'In one partition, ' if of_partition else ''}{join.left:,} and {join.right:,} rows become about "
-        f"{_rounded(join.rows):,}, or {format_size(join.nbytes)} (estimated {basis}). "
-        f"The limit is {format_size(limit)}.",
+        f"{capitalised(quoted(script, call, 'a merge'))} multiplies the rows by {factor}. {why} "
+        f"{'In one partition, ' if of_partition else ''}{join.left:,} rows in one table and {join.right:,} in "
+        f"the other become about {_rounded(join.rows):,} rows, which take {format_size(join.nbytes)} (estimated "
+        f"{basis}). The limit is {format_size(limit)}.",
         {"size": join.nbytes, "factor": join.factor, "limit": limit},
         _advice(call, join),
     )

@@ -121,7 +121,10 @@ def leak(run: Repetitions) -> Iterator[Problem]:
     left += [
         f"more {what.replace('_', ' ')}" for what, rise in _rising(run.readings)._asdict().items() if rise
     ]
-    summary, fix = f"Each repetition leaves {', '.join(left)}.", "%memwhy  # and close what the code opens"
+    summary, fix = (
+        f"Each repetition leaves {', '.join(left)}.",
+        "# Close what the code opens. This says what is still there.\n%memwhy",
+    )
     gains = (
         ((holding.size - run.before.variables.get(name, Holding()).size) / run.rounds, name)
         for name, holding in run.after.variables.items()

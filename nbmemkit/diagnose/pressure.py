@@ -30,11 +30,11 @@ def near_limit(timeline: Timeline) -> Iterator[Problem]:
             limit = source.limit or 0
             if role == "worker":
                 outlook, fix = (
-                    "Dask pauses a worker at 80% and kills it at 95%.",
+                    "Dask stops giving a worker tasks at 80%, and kills it at 95%.",
                     more_memory(timeline, source, 1.5 * series.peak),
                 )
             else:
-                outlook, fix = "At the limit the system kills it without a word.", WORK_IN_CHUNKS
+                outlook, fix = "At the limit, the system kills it without a warning.", WORK_IN_CHUNKS
             summary = f"{source.title} reached {format_size(series.peak)}, {share:.0%} of its limit."
             evidence = {"peak": series.peak, "limit": limit, "on_worker": role == "worker"}
             yield Problem(
@@ -112,9 +112,10 @@ def page_cache(timeline: Timeline) -> Iterator[Problem]:
         if max(rest) - rest[0] < cache.rise / 3:
             yield Problem(
                 "warning",
-                f"The job reached {format_size(usage.peak)} of its {format_size(job.limit)} while its processes "
-                f"stayed flat: {format_size(cache.peak)} is page cache, copies of files that it read or wrote. "
-                "Linux normally frees that in time, but some batch systems count it and kill the job.",
+                f"The job reached {format_size(usage.peak)} of its {format_size(job.limit)}, although its "
+                f"processes did not grow. Of that, {format_size(cache.peak)} is page cache: the copies that Linux "
+                "keeps of files that the job read or wrote. Linux normally frees those in time, but some batch "
+                "systems count them and kill the job.",
                 {"usage": usage.peak, "cache": cache.peak, "limit": job.limit},
                 advice(
                     "Write Zarr with mk.to_zarr. For other files, call mk.release_cache on each when it is done."
@@ -132,11 +133,13 @@ def tmpfs(timeline: Timeline) -> Iterator[Problem]:
         if shared and limit and shared.growth >= max(limit / 10, 128 * MiB):
             yield Problem(
                 "warning",
-                f"{format_size(shared.growth)} went into shared memory and stayed, of a limit of {format_size(limit)}. "
-                "Files in /dev/shm, and on some machines in /tmp, are memory until they are deleted.",
+                f"{format_size(shared.growth)} went into shared memory and stayed there, and the limit is "
+                f"{format_size(limit)}. Files in /dev/shm, and on some machines in /tmp, are not on a disk. They "
+                "take up memory until they are deleted.",
                 {"growth": shared.growth, "limit": limit},
                 advice(
-                    "Write to a disk, such as /var/tmp. For Dask's spill, start the cluster with:",
+                    "Write to a disk, such as /var/tmp. To make Dask keep its temporary files there, start the "
+                    "cluster with:",
                     'local_directory="/var/tmp"',
                 ),
                 shared.reached_peak(),
@@ -149,5 +152,8 @@ def _tightest(source: Source, own_limit: int | None) -> int | None:
 
 
 def files_in_memory(path: str) -> Iterator[Problem]:
-    summary = f"{path} is on tmpfs, where files are memory for as long as they exist."
+    summary = (
+        f"{path} is in a folder that lives in memory (tmpfs). Files there take up memory for as long as they "
+        "exist."
+    )
     yield Problem("info", summary, {}, "# Move it to a disk.")

@@ -46,8 +46,8 @@ def many_processes(scene: Scene) -> Iterator[Problem]:
     yield Problem(
         "warning",
         f"{process.title} ({format_size(own)}) and {others} that it started, of about {format_size(each)} each, "
-        f"took {format_size(total)} together. The limit of {format_size(scene.limit)} is for all of them, "
-        f"so {fitting}.{unseen}",
+        f"took {format_size(total)} together. They all share the limit of {format_size(scene.limit)}, so "
+        f"{fitting}.{unseen}",
         {"size": total, "limit": scene.limit, "processes": number, "fit": max(fit, 0)},
         _fix(scene, fit, are_workers),
     )

@@ -81,9 +81,10 @@ def unsized_results(scene: Scene) -> Iterator[Problem]:
     if ran and size >= _MUCH * scene.limit > 0:
         yield Problem(
             "warning",
-            f"The results of `{ran.task}` hold {format_size(size)} on a worker with {format_size(scene.limit)}. "
-            f"Each is a `{ran.result_type}` of up to {format_size(ran.result)} that tells Dask it is tiny, so Dask "
-            "counts it as unmanaged memory and never moves it to disk. Nothing leaks.",
+            f"The results of `{ran.task}` take {format_size(size)} on a worker that has "
+            f"{format_size(scene.limit)}. Each is a `{ran.result_type}` of up to {format_size(ran.result)}, but "
+            "reports a tiny size to Dask. So Dask counts it as unmanaged memory, and never moves it to disk. "
+            "This is not a leak.",
             {"size": size, "limit": scene.limit},
             advice(
                 f"Have `{ran.task}` return plain arrays or tables, or let the class tell its size:",

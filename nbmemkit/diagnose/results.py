@@ -34,18 +34,22 @@ def data_in_graph(work: Work) -> Iterator[Problem]:
         return
     step = max(work.steps, key=lambda step: step.embedded * step.stands_for)
     travels = (
-        ", from where it is copied to the scheduler and on to the workers" if work.capacity.clustered else ""
+        ". From there it is copied to the scheduler, and on to the workers" if work.capacity.clustered else ""
     )
     if not step.shape:
-        summary = f"The arguments of `{step.name}` put {format_size(size)} inside the graph{travels}."
+        summary = (
+            f"The arguments of `{step.name}` put {format_size(size)} inside the graph, which is Dask's list of "
+            f"tasks{travels}."
+        )
         fix, edits = (
             advice("Let each task read its own data, or send an array ahead with client.scatter."),
             scattered(work, step.name),
         )
     else:
         summary = (
-            f"{format_size(size)} of {label(step)} is already loaded and sits inside the graph{travels}. "
-            "Arithmetic, `concat` or `.values` before `.chunk()` does that, and so does `from_array`."
+            f"{format_size(size)} of {label(step)} is already loaded, and sits inside the graph, which is Dask's "
+            f"list of tasks{travels}. That happens when arithmetic, `concat` or `.values` comes before "
+            "`.chunk()`, and with `from_array`."
         )
         fix = advice(
             _OPEN_IN_CHUNKS
@@ -110,7 +114,8 @@ def result_too_large(work: Work) -> Iterator[Problem]:
     data = script.call.owner.text if script.call and script.call.owner and incident else computation.name
     yield Problem(
         "info" if only_opened and not incident else "warning",
-        f"{summary} {where}, briefly twice over, and that has {format_size(limit)}. Reduce it first, or write it out.",
+        f"{summary} {where}, which has {format_size(limit)}. For a moment, the pieces and the whole are both in "
+        "memory. Reduce the result first, or write it to a file.",
         {"size": size, "limit": limit},
         advice(
             "To write it to a new store instead, piece by piece:",
@@ -185,14 +190,14 @@ def inputs_held(work: Work, *, is_trouble: bool = False) -> Iterator[Problem]:
         return
     script, firsts = script_of(work), [computed_first(work, step, between) for _, step, between in found]
     sites, edits = [site for site, _ in firsts if site], [edit for _, more in firsts for edit in more]
-    cure = "With that computed first, the chunks pass through one by one."
+    cure = "If that is computed first, the chunks can pass through one by one."
     is_small = max(step.nbytes for step in leading if step.is_variable or step is reduction) <= NOTABLE / 2
     if grouped and is_small and len(found) == 1 and (by_block := anomaly_by_block(work, reduction, leading)):
         edits = by_block
     elif grouped:
         edits, cure = (
             groups_in_one_chunk(work, data),
-            "With all the groups in each chunk, no chunk waits for another.",
+            "If each chunk holds all the groups, no chunk has to wait for another.",
         )
     named = next((step.variable for one in found for step in one[2] if step.is_variable), "")
     what = (
@@ -202,9 +207,9 @@ def inputs_held(work: Work, *, is_trouble: bool = False) -> Iterator[Problem]:
     yield Problem(
         "warning",
         f"{who} {'had' if incident else 'would have'} to keep {'much' if grouped else 'all'} of {label(data)} "
-        f"({format_size(data.nbytes)}) at once, with room for {format_size(work.room)}. Each chunk waits for {what}, "
-        f"which is not known until the last chunk {'of its group ' if grouped else ''}has been read."
-        f"{went_to_disk(work)} {cure}",
+        f"({format_size(data.nbytes)}) at once, but there is room for only {format_size(work.room)}. Each chunk "
+        f"waits for {what}, which is not known until the last chunk {'of its group ' if grouped else ''}has "
+        f"been read.{went_to_disk(work)} {cure}",
         {"size": data.nbytes, "room": work.room},
         advice(
             "Copy the data with mk.rechunk into chunks that hold all of the grouped dimension, and use the copy."

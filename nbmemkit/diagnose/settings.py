@@ -23,7 +23,7 @@ def misspelt_on_workers(survey: Survey) -> Iterator[Problem]:
 def _misspellings(env: Mapping[str, str]) -> Iterator[Problem]:
     for name in sorted(env.keys() - set(KNOWN)):
         if right := closest(name, KNOWN, cutoff=0.92):
-            summary = f"Nothing reads `{name}`; the variable is spelt `{right}`."
+            summary = f"`{name}` has no effect, because no library reads that name. The variable is spelt `{right}`."
             yield Problem("warning", summary, {}, _env_fix(right, env[name]))
 
 
@@ -53,7 +53,10 @@ def unverified(survey: Survey) -> Iterator[Problem]:
     for group in survey.groups:
         if group.started_with is None:
             who = count(group.workers, "worker")
-            summary = f"The start-up environment of {who} cannot be read: no /proc, or setproctitle wiped it."
+            summary = (
+                f"The variables with which {who} started cannot be read. Either this system has no /proc folder, "
+                "or the setproctitle library has wiped them."
+            )
             yield Problem("info", summary, {"workers": group.workers}, _env_fix("SPT_NOENV", "1"))
 
 
@@ -69,7 +72,10 @@ def not_in_effect(survey: Survey) -> Iterator[Problem]:
             was = "without it" if actual is None else f"with {actual}"
             summary = f"`{name}={wanted}` is not in effect on {count(group.workers, 'worker')}, which started {was}."
             if group.environ.get(name) == wanted:
-                summary += " `os.environ` shows it, but it was set too late to be read."
+                summary += (
+                    " `os.environ` shows it, but it was set too late: such a variable is read only once, as the "
+                    "process starts."
+                )
             yield Problem("warning", summary, {"workers": group.workers}, _env_fix(name, wanted))
 
 
@@ -81,8 +87,9 @@ def overcommitted(plan: ClusterPlan) -> Iterator[Problem]:
         each = max(room // workers // MiB * MiB, SMALLEST_WORKER)
         yield Problem(
             "warning",
-            f"The workers may take {format_size(total)} of the {format_size(limit.amount)} here "
-            f"({limit.origin}), which leaves the kernel no room: the system would kill before Dask acts.",
+            f"The workers may take {format_size(total)} of the {format_size(limit.amount)} here ({limit.origin}), "
+            "which leaves no room for the kernel. The system would kill a process before Dask notices any "
+            "shortage.",
             {"workers_total": total, "limit": limit.amount},
             advice(
                 "Start the cluster with fewer or smaller workers:",
@@ -98,13 +105,13 @@ def job_at_odds_with_plan(plan: ClusterPlan) -> Iterator[Problem]:
     if asked is None or (total + needed) / 2 <= asked <= 1.5 * needed + GiB:
         return
     consequence = (
-        "the batch system will kill the job before Dask spills or pauses"
+        "So the batch system will kill the job before Dask notices any shortage"
         if asked < needed
-        else "the rest is paid for and never used"
+        else "So the rest is paid for and never used"
     )
     yield Problem(
         "warning",
-        f"The job's own options ask for {format_size(asked)}, and Dask is told {format_size(total)}: "
+        f"The job's own options ask for {format_size(asked)}, but Dask is told that it has {format_size(total)}. "
         f"{consequence}. Leave memory out of those options, or make the two agree.",
         {"job": asked, "workers_total": total, "needed": needed},
         _memory_fix(memory_within(asked, per_job)),
@@ -123,15 +130,18 @@ def _limits(group: Group, plan: ClusterPlan | None) -> Iterator[Problem]:
     around = f"{format_size(group.job_limit)} ({group.job_limit_origin})"
     dedicated = group.job_limit_origin != "machine"
     if dedicated and not group.memory:
-        summary = f"Dask has no memory limit, so it will not spill or pause before the {around} is reached."
+        summary = (
+            "Dask has been given no memory limit. So it will not move results to disk, or hold back tasks, "
+            f"before the {around} is reached."
+        )
     elif total > group.job_limit or (group.in_batch_job and dedicated and total > group.job_limit - 64 * MiB):
         summary = (
-            f"Dask may use {format_size(total)} where the limit is {around}, with nothing to spare: "
-            "the system will kill the workers before Dask acts."
+            f"Dask may use {format_size(total)}, and the real limit is {around}, which leaves nothing to spare. "
+            "The system will kill the workers before Dask notices any shortage."
         )
     elif group.in_batch_job and dedicated and 2 * total < group.job_limit - 1024 * MiB and plan is None:
         summary = (
-            f"The job has {around}, and Dask is told of only {format_size(total)}: the rest is never used."
+            f"The job has {around}, but Dask is told of only {format_size(total)}. The rest is never used."
         )
     elif plan and plan.memory and group.memory and abs(group.memory - plan.memory) > plan.memory / 50:
         summary = (
@@ -153,7 +163,8 @@ def spill_in_memory(survey: Survey) -> Iterator[Problem]:
     for group in survey.groups:
         if group.spills_to_memory:
             summary = (
-                f"Workers spill to `{group.spill_folder}`, which is itself memory, so spilling frees nothing."
+                f"When their memory is full, the workers move results to `{group.spill_folder}`. But that folder "
+                "itself lives in memory, so nothing is freed."
             )
             yield Problem("warning", summary, {"workers": group.workers}, fix)
 

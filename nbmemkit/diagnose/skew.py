@@ -76,7 +76,7 @@ def in_a_shuffle(work: Work) -> Iterator[Problem]:
                 "error" if size > work.capacity.task_memory / 2 else "warning",
                 f"{_one_value(step.keys, missing)} about {share:.0%} of the rows. "
                 f"{capitalised(quoted(script, call, 'the shuffle'))} must put all rows with the same key into one "
-                f"partition, however many there are, so that one has {format_size(size)} ({basis}). "
+                f"partition, however many there are. So one partition takes {format_size(size)} ({basis}). "
                 f"{capitalised(str(work.capacity))}.",
                 {"size": size, "share": share, "room": work.capacity.task_memory},
                 _advice(step.keys, call, missing),

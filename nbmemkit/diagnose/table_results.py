@@ -25,8 +25,9 @@ def inside_the_graph(work: Work) -> Iterator[Problem]:
         call = call_behind(script, max(steps, key=lambda step: step.known_bytes))
         yield Problem(
             "warning",
-            f"{capitalised(quoted(script, call, 'a pandas table'))} puts about {format_size(size)} inside the graph, "
-            "from where it is copied to the scheduler and on to the workers.",
+            f"{capitalised(quoted(script, call, 'a pandas table'))} puts about {format_size(size)} inside the "
+            "graph, which is Dask's list of tasks. From there it is copied to the scheduler, and on to the "
+            "workers.",
             {"embedded": size},
             advice("Let the tasks read the data, with dd.read_parquet or dd.read_csv. Or stay with pandas."),
             edits=in_the_kernel(work, size) if not _steps(work, "persisted") else [],
@@ -76,8 +77,9 @@ def result_too_large(work: Work) -> Iterator[Problem]:
     only_opened = len({step.operation for step in work.computation.tables}) == 2 and not incident
     yield Problem(
         "info" if only_opened else "warning",
-        f"{asks} for the whole table as one pandas table: {format_size(size)} {known}, whatever the partitions. "
-        f"It is put together in {where}, briefly twice over, and that has {format_size(limit)}.",
+        f"{asks} for the whole table as one pandas table. That takes {format_size(size)} {known}, whatever the "
+        f"partitions. It is put together in {where}, which has {format_size(limit)}. For a moment, the pieces and "
+        "the whole are both in memory.",
         {"size": size, "limit": limit},
         advice(
             "Select, filter or aggregate first, and compute only the small result. Or write it out piece by piece:",

@@ -24,13 +24,14 @@ def loaded_in_kernel(timeline: Timeline) -> Iterator[Problem]:
         if not (crowded or (limits and size.rise > min(limits) / 2)):
             return
         cause = (
-            f"{format_size(fetched)} of results were brought from the workers, as `.compute()` and `.values` do"
+            f"It fetched {format_size(fetched)} of results from the workers, as `.compute()` and `.values` do"
             if fetched >= size.rise / 4
-            else f"it read {format_size(read)} of files itself, as data without chunks makes it do"
+            else f"It read {format_size(read)} of files itself, as happens with data that has no chunks"
         )
         yield Problem(
             "warning",
-            f"{main.title} grew by {format_size(size.rise)}: {cause}. Nothing spills there.",
+            f"{main.title} grew by {format_size(size.rise)}. {cause}. Unlike a worker, it cannot move data to "
+            "disk when its memory is full.",
             {"rise": size.rise, "fetched": fetched, "read": read},
             WRITE_THE_RESULT if fetched > read else WORK_IN_CHUNKS,
             size.reached_peak(),
@@ -44,8 +45,8 @@ def costly_results(timeline: Timeline) -> Iterator[Problem]:
         worst = max(fetches, key=lambda event: event.objects)
         yield Problem(
             "warning",
-            f"`{worst.task}` returned {objects:,} separate Python objects. Dask packs and unpacks each "
-            "by itself, which costs far more time and memory than their size; one array costs next to nothing.",
+            f"`{worst.task}` returned {objects:,} separate Python objects. Dask packs and unpacks each one by "
+            "itself, which takes far more time and memory than the same values in one array would.",
             {"objects": objects},
             advice("Have the task return one NumPy array or DataFrame in place of its list."),
             worst.time,
@@ -62,8 +63,8 @@ def scheduler_growth(timeline: Timeline) -> Iterator[Problem]:
         inside = ", which lives inside the kernel," if highest[0].role == "main" else ""
         yield Problem(
             "warning",
-            f"The scheduler{inside} grew by {format_size(size.rise)} to keep track of {most:,} tasks. "
-            "Fewer, larger chunks or batches do the same work.",
+            f"Dask's scheduler{inside} grew by {format_size(size.rise)} to keep track of {most:,} tasks. Fewer "
+            "and larger chunks, or batches of items, would do the same work.",
             {"rise": size.rise, "tasks": most},
             advice(
                 "Use larger chunks, such as mk.open_dataset chooses. In a loop, give each task many items."

@@ -122,9 +122,9 @@ def node_leak(timeline: Timeline) -> Iterator[Problem]:
             slab = trend_of(timeline, timeline.metric(node, "unreclaimable"))
             in_slab = slab is not None and slab.rate > found.rate / 2
             where = (
-                "the kernel's unreclaimable slab"
+                "Linux's own records (the unreclaimable slab)"
                 if in_slab
-                else "nothing that the kernel accounts for, as with a driver"
+                else "something that Linux keeps no account of, such as a driver"
             )
             yield Problem(
                 "warning",

@@ -18,7 +18,7 @@ _PATIENCE = 6.0  # Dask aims to finish what waits within 5 s
 _STALL = 8.0
 _LAST_EXITS = {
     "memory": "The last one was killed for passing its memory limit, and was not started again.",
-    "lost": "The last one ended unannounced, as after an interrupt or at its job's time limit.",
+    "lost": "The last one ended without notice, as happens after an interrupt or at its job's time limit.",
     "dismissed": "The last one was closed, as by scale(0) or an interrupt.",
 }
 _MORE_TIME = advice(
@@ -42,7 +42,7 @@ def _deaths(timeline: Timeline) -> Iterator[_Death]:
         if worker := timeline.sources.get(event.source or ""):
             job, proof = jobs.get(worker.id), None
             if worker.id in sizes:
-                proof = "its nanny killed it for passing 95% of the limit"
+                proof = "Dask killed it for passing 95% of its limit"
             elif job and job.memory:
                 proof = f"its job's log says `{job.line}`"
             elif not job:
@@ -57,13 +57,13 @@ def worker_killed(timeline: Timeline) -> Iterator[Problem]:
         return
     worker, event, size, _, proof = killed[0]
     others = f" {count(len(killed), 'worker')} died this way." if len(killed) > 1 else ""
-    limit = f" (limit {format_size(worker.limit)})" if worker.limit else ""
+    limit = f" of its {format_size(worker.limit)}" if worker.limit else ""
     tasks = _suspects(timeline, worker, event)
     assembling = any(task.startswith("finalize") for task in tasks)
     yield Problem(
         "error",
-        f"{worker.title} ran out of memory{_running(_named(timeline, worker, event))}, last seen at "
-        f"{format_size(size)}{limit}: {proof}.{others}{_ASSEMBLING if assembling else ''}",
+        f"{worker.title} ran out of memory{_running(_named(timeline, worker, event))}. It was last seen at "
+        f"{format_size(size)}{limit}, and {proof}.{others}{_ASSEMBLING if assembling else ''}",
         {
             "workers": len(killed),
             "last_size": size,
@@ -80,7 +80,7 @@ def worker_lost(timeline: Timeline) -> Iterator[Problem]:
     if not (lost := [death for death in _deaths(timeline) if not death.proof]):
         return
     worker, event, size, job, _ = lost[0]
-    cause = f"Its job's log says `{job.line}`" if job else "Why is unknown."
+    cause = f"Its job's log says `{job.line}`" if job else "The reason is not known."
     out_of_time = job and any(word in job.line for word in ("TIME LIMIT", "walltime", "RUNLIMIT"))
     yield Problem(
         "warning",
@@ -184,9 +184,10 @@ def not_scaling(timeline: Timeline) -> Iterator[Problem]:
             if since is not None and time - since > _PATIENCE:
                 yield Problem(
                     "warning",
-                    f"{count(waiting, 'task')} waited for over {format_seconds(_PATIENCE)} while the cluster, at "
-                    f"{requested} of {maximum} workers, asked for no more. Dask takes tasks that it has not timed "
-                    "to be short, and adds workers only for work that seems to outlast `target_duration`.",
+                    f"{count(waiting, 'task')} waited for over {format_seconds(_PATIENCE)}, but the cluster "
+                    f"stayed at {requested} of {maximum} workers and asked for no more. Dask assumes that a kind "
+                    "of task is short until it has timed one. It adds workers only for work that seems to take "
+                    "longer than `target_duration`.",
                     {"waiting": waiting, "requested": requested, "maximum": maximum},
                     "import distributed\n"
                     f'distributed.get_client().cluster.adapt(maximum={maximum}, target_duration="500ms")',

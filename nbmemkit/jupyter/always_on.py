@@ -1,11 +1,11 @@
 """`%memwatch on`: a watch for each cell, inside one that lasts until `off`."""
 
+import re
 import sys
 from types import CodeType
 from typing import Any
 
-from ..api.recording import Recording
-from ..api.watching import Watch, watch
+from ..api.watching import Watch, watch, watch_with
 from ..model.events import CellStart
 from ..watching.recorder import recorder
 from .ipython_internals import cell_number, inputs
@@ -13,25 +13,32 @@ from .notebook import NOTEBOOK
 from .statements import abridge, statement_of
 
 _IDLE_INTERVAL = 1.0  # between cells; peaks are kept all the same
+_ABOUT_WATCHING = re.compile(
+    r"(%load_ext nbmemkit\s*|%memwatch( +(on|off|last|--history|--quiet)\b.*)?(\n\s*|$))+"
+)
 
 
 class AlwaysOn:
-    def __init__(self, shell: Any, label: str | None, save: str | None, **per_cell: Any) -> None:
-        watch(**per_cell)  # bad options are refused now, not at every cell
+    def __init__(
+        self, shell: Any, label: str | None = None, save: str | None = None, *, quiet: bool, **per_cell: Any
+    ) -> None:
+        # Bad options are refused now, not at every cell.
+        self.budget: int | None = watch(**per_cell)._session.header.details.get("budget")
         self._shell = shell
-        self._per_cell = per_cell
+        self._per_cell, self._shown = per_cell, "findings" if quiet else "eventful"
         self._cell: Watch | None = None
         self._depth = 0
-        self._whole = watch(label, interval=_IDLE_INTERVAL, save=save, live=False)
+        details = {"kind": "cells", "cell_budget": self.budget}
+        self._whole = watch_with(details, label, interval=_IDLE_INTERVAL, save=save, live=False)
         self.recording = self._whole.__enter__()
         # IPython has no event for a statement, nor for an error.
         self._run_code, self._show_error = shell.run_code, shell.showtraceback
         shell.run_code, shell.showtraceback = self._note_and_run, self._translate_and_show
-        shell.events.register("pre_run_cell", self._before)
+        shell.events.register("pre_run_cell", self.before)
         shell.events.register("post_run_cell", self._after)
 
-    def stop(self) -> Recording:
-        self._shell.events.unregister("pre_run_cell", self._before)
+    def stop(self) -> None:
+        self._shell.events.unregister("pre_run_cell", self.before)
         self._shell.events.unregister("post_run_cell", self._after)
         if self._shell.run_code == self._note_and_run:
             self._shell.run_code = self._run_code
@@ -41,10 +48,9 @@ class AlwaysOn:
             view.withdraw()
         self._end_cell()
         self._whole.__exit__(None, None, None)
-        return self.recording
 
     def _note_and_run(self, code: CodeType, *args: Any, **kwargs: Any) -> Any:
-        if self._depth and (statement := statement_of(code, cell_number(self._shell))):
+        if self._cell and (statement := statement_of(code, cell_number(self._shell))):
             recorder.statement(statement, code, self._shell.user_ns)
         return self._run_code(code, *args, **kwargs)
 
@@ -54,15 +60,15 @@ class AlwaysOn:
             exc_tuple = type(stopped), stopped, stopped.__traceback__
         return self._show_error(exc_tuple, *args, **kwargs)
 
-    def _before(self, info: Any) -> None:
+    def before(self, info: Any) -> None:
         self._depth += 1
         if self._depth > 1:  # a cell that runs a cell, as %%capture does
             return
         source = info.raw_cell.strip()
-        if source.startswith("%memwatch") and source.split()[1:2] in (["off"], ["on"], ["last"], []):
+        if _ABOUT_WATCHING.fullmatch(source):
             return
-        cell = watch(live=True, **self._per_cell)
-        cell._session.automatic, cell._session.code = True, NOTEBOOK.code(info.raw_cell)
+        cell = watch_with({"shown": self._shown}, live=True, **self._per_cell)
+        cell._session.code = NOTEBOOK.code(info.raw_cell)
         cell.__enter__()
         self._cell = cell
         number = len(inputs(self._shell))  # this cell is not among them yet

@@ -9,7 +9,8 @@ import ipywidgets as widgets
 from ..api.clusters import ClusterPlan, is_ours, scale_and_check, scaled, start_and_bind
 from ..model.errors import NbmemkitError
 from ..model.units import count, format_size
-from ..render.document import Block, Code, Findings, Line, to_html
+from ..render.document import Block, Code, Line, to_html
+from ..render.findings import Findings
 from ..render.plans import cluster_summary
 from .cluster_fields import ClusterFields
 

@@ -16,8 +16,8 @@ from .parsing import Parser, literal, pairs, usage_errors, variable
 
 PARSER = Parser(
     "%memcluster",
-    "Start a Dask cluster and bind `client` and `cluster`. Run again, it reuses the cluster or, if the\n"
-    "request has changed, replaces it. With no arguments it shows a form.",
+    "Start a Dask cluster, and put it in the variables `client` and `cluster`. If you run the line again,\nthe "
+    "cluster is reused, or replaced if the request has changed. With no arguments you get a form.",
     "%%memcluster [KIND [options] | status | close]",
 )
 PARSER.add_argument(
@@ -32,7 +32,11 @@ PARSER.add_argument("--adapt", metavar="MIN..MAX", help="a range of workers, to 
 PARSER.add_argument("--threads", metavar="N", help="threads per worker")
 PARSER.add_argument("--memory", metavar="SIZE", help="memory per worker")
 PARSER.add_argument("--env", metavar="NAME=VALUE", action="append", help="a variable that workers start with")
-PARSER.add_argument("--allocator", metavar="NAME", help="balanced (the default), lean or dask")
+PARSER.add_argument(
+    "--allocator",
+    metavar="NAME",
+    help="what workers do with freed memory: balanced (the default), lean or dask",
+)
 PARSER.add_argument(
     "--workers-per-job", metavar="N", help="workers in each batch job (1, or as the site's settings have it)"
 )
@@ -42,12 +46,16 @@ PARSER.add_argument("--account", metavar="NAME", help="the account or project to
 PARSER.add_argument("--interface", metavar="NAME", help="the network interface, such as ib0")
 PARSER.add_argument("--address", metavar="URL", help="the Gateway's address")
 PARSER.add_argument(
-    "--option", metavar="NAME=VALUE", action="append", help="an argument for the back end's class"
+    "--option", metavar="NAME=VALUE", action="append", help="an argument for Dask's own cluster class"
 )
 PARSER.add_argument("--timeout", metavar="TIME", help="how long to wait for workers (10min)")
 PARSER.add_argument("--dry-run", action="store_true", help="show the job script and the plain Dask code")
 PARSER.add_argument(
-    "--as", dest="name", metavar="NAME", default="client", help="bind NAME and NAME_cluster instead"
+    "--as",
+    dest="name",
+    metavar="NAME",
+    default="client",
+    help="use the variables NAME and NAME_cluster instead",
 )
 PARSER.renamed = {
     "--cores": "--threads",

@@ -15,6 +15,8 @@ _MAGICS: list[Any] = [WatchMagics, ClusterMagics, OpenMagics, ReportMagics]
 
 
 def load(shell: Any) -> None:
+    if isinstance(shell.magics_manager.registry.get("WatchMagics"), WatchMagics):  # by `nbmemkit enable`
+        return
     shell.register_magics(*_MAGICS)
     shell.events.register("post_run_cell", note_failure)
     if past_journals.unreported_death(NOTEBOOK.owner):

@@ -16,7 +16,7 @@
       const response = await fetch(`${config.baseUrl}nbmemkit/recordings/${id}`, { headers }).catch(() => null);
       if (response && !response.ok) return;
       const frame = await response?.json();
-      if (frame) chart.innerHTML = frame.html;
+      if (frame) chart.replaceChildren(document.createRange().createContextualFragment(frame.html));
       if (frame?.finished) return followed.delete(id);
     }
     setTimeout(look, 330);

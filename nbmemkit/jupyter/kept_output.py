@@ -15,25 +15,29 @@ _OUTPUTS = ("stream", "display_data", "execute_result", "error")
 
 
 class KeptOutput:
-    def __init__(self, publisher: Any, data: dict[str, Any]) -> None:
+    """As long as its `data` is None, the cell has no such output at all."""
+
+    def __init__(self, publisher: Any, data: dict[str, Any] | None) -> None:
         self._publisher, self._data = publisher, data
         self._parent = _header(publisher.parent_header)
         self._capturing: set[str] = set()  # the Output widgets that take the cell's outputs now
-        self._clear_is_pending = self._finished = False
+        self._clear_is_pending = self._finished = self.is_shown = False
         _flush_streams()
         self._tap = _Tap.on(publisher.session)
         with self._tap.lock:
             self._place(publisher.session.send)
             self._tap.outputs.append(self)
 
-    def update(self, data: dict[str, Any]) -> None:
+    def update(self, data: dict[str, Any] | None) -> None:
         with self._tap.lock:
             self._data = data
             # An update could otherwise arrive after the clear, and hit the output that took our place.
-            if not self._clear_is_pending or self._finished:
+            if self.is_shown and (not self._clear_is_pending or self._finished):
                 self._send(self._tap.send, "update_display_data")
+            elif not self.is_shown and (self._finished or not (self._clear_is_pending or self._capturing)):
+                self._place(self._tap.send)
 
-    def finish(self, data: dict[str, Any]) -> None:
+    def finish(self, data: dict[str, Any] | None) -> None:
         """From now on it is an output like any other, except that it outlasts a clear that is already pending."""
         _flush_streams()
         with self._tap.lock:
@@ -64,7 +68,9 @@ class KeptOutput:
     def _place(self, send: Any) -> None:
         """Under a new id each time, since JupyterLab would go on updating the places that the old one had."""
         self._id, self._clear_is_pending = uuid.uuid4().hex, False
-        self._send(send, "display_data")
+        if self._data is not None:
+            self.is_shown = True
+            self._send(send, "display_data")
 
     def _send(self, send: Any, kind: str) -> None:
         content = {"data": self._data, "metadata": {}, "transient": {"display_id": self._id}}

@@ -1,6 +1,5 @@
-"""The output under a watched cell: a moving curve first, then a picture that needs no kernel."""
+"""The output under a watched cell: a moving curve first, then a chart that needs no kernel."""
 
-import functools
 import threading
 import time
 from contextlib import suppress
@@ -11,11 +10,14 @@ from IPython.display import display
 
 from ..api import frontend
 from ..diagnose.findings import diagnose
+from ..model.events import Found
 from ..model.evidence import Evidence
-from ..render.document import Line, to_bundle
-from ..render.results import live_html, recording_output, recording_text
-from ..render.summary import is_uneventful, summary
+from ..model.findings import Finding
+from ..render.document import to_text
+from ..render.interactive import script
+from ..render.results import live_html, outcome, to_output
 from ..watching.live_journal import LiveJournal
+from ..watching.recorder import recorder
 from ..watching.threads import block_signals
 from .kept_output import KeptOutput
 
@@ -25,66 +27,71 @@ _DRAWING_SHARE = 0.03  # of the time, with the waits for the GIL, which each fra
 _AUTOMATIC_DELAY = 1.0
 
 
-@functools.cache
-def _script() -> str:
-    lines = (line.strip() for line in Path(__file__).with_name("follow.js").read_text("utf-8").splitlines())
-    return " ".join(line for line in lines if not line.startswith("//"))
-
-
 def can_update(shell: Any) -> bool:
     """False at a terminal and under %%capture, where every frame would pile up."""
     return hasattr(getattr(shell, "display_pub", None), "register_hook")
 
 
 class TextView:
-    """An `automatic` view, as under `%memwatch on`, says little about a quick and uneventful cell."""
+    """An automatic view, as under `%memwatch on`, says little about an uneventful cell, and a quiet one nothing."""
 
-    def __init__(self, shell: Any, journal: LiveJournal, automatic: bool) -> None:
+    def __init__(self, shell: Any, journal: LiveJournal) -> None:
         self._journal = journal
-        self._automatic = automatic
+        self.is_automatic = "shown" in journal.header.details
+        self._is_quiet = journal.header.details.get("shown") == "findings"
         self._withdrawn = False
 
     def withdraw(self) -> None:
         self._withdrawn = True
 
     def finish(self) -> None:
-        if not self._withdrawn:
-            frontend.current().remember_fix(diagnose(Evidence(self._journal.timeline())))
-            print(recording_text(self._journal.timeline()))
+        if not self._withdrawn and (blocks := outcome(self._journal.timeline(), self._conclude())):
+            print(to_text(blocks))
+
+    def _conclude(self) -> list[Finding]:
+        """The findings, of which `%memfix` and the table of cells are told."""
+        frontend.current().remember_fix(findings := diagnose(Evidence(self._journal.timeline())))
+        if findings:
+            recorder.event(Found(code=findings[0].code))
+        return findings
 
 
 class LiveView(TextView):
-    def __init__(self, shell: Any, journal: LiveJournal, automatic: bool) -> None:
-        super().__init__(shell, journal, automatic)
+    def __init__(self, shell: Any, journal: LiveJournal) -> None:
+        super().__init__(shell, journal)
         self._stopped = threading.Event()
         self._pause = _SHORTEST_PAUSE
         self._output = (
-            KeptOutput(shell.display_pub, self._frame(empty=automatic)) if can_update(shell) else None
+            KeptOutput(shell.display_pub, self._frame(empty=self.is_automatic)) if can_update(shell) else None
         )
         self._thread = threading.Thread(target=self._draw, name="nbmemkit-live", daemon=True)
         if self._output:
             self._thread.start()
 
-    def _frame(self, *, empty: bool = False) -> dict[str, str]:
-        """Each frame has the script, since any may be the one that is saved and reloaded."""
+    def _frame(self, *, empty: bool = False) -> dict[str, str] | None:
+        """Each frame has the scripts, since any may be the one that is saved and reloaded."""
         with self._journal.lock:
             name, chart = self._journal.header.id, "" if empty else live_html(self._journal.sketch())
+        if self._is_quiet and not chart:
+            return None
         seldom = " data-seldom" if self._pause > 2 * _SHORTEST_PAUSE else ""
+        follow = script(Path(__file__).with_name("follow.js"))
         return {
-            "text/html": f'<div class="nbmemkit-live tex2jax_ignore mathjax_ignore" data-nbmemkit="{name}"{seldom}>'
-            f'{chart}</div><script>{_script()}("{name}")</script>',
-            "text/plain": "" if empty else "Recording memory…",
+            "text/html": f'<div class="nbmemkit-live" data-nbmemkit="{name}"{seldom}>{chart}</div>'
+            f'<script>{follow}("{name}")</script>',
+            "text/plain": "Recording memory…" if chart else "",
         }
 
     def _draw(self) -> None:
         """Frames come further apart rather than slow the cell down. Where it can, follow.js fills in."""
         block_signals()
-        if self._automatic:
+        if self.is_automatic:
             self._stopped.wait(_AUTOMATIC_DELAY - self._pause)
         with suppress(Exception):  # the finished output meets the same fault, and reports it
             while not self._stopped.wait(self._pause) and self._output:
                 started = time.monotonic()
-                self._output.update(self._frame())
+                if frame := self._frame():
+                    self._output.update(frame)
                 deserved = (time.monotonic() - started) / _DRAWING_SHARE
                 self._pause = min(max(_SHORTEST_PAUSE, deserved), _LONGEST_PAUSE)
 
@@ -96,20 +103,21 @@ class LiveView(TextView):
     def withdraw(self) -> None:
         super().withdraw()
         self._stop()
-        if self._output:
-            self._output.finish(BLANK)
+        self._end_with(None)
 
     def finish(self) -> None:
         self._stop()
         if self._withdrawn:
             return
-        timeline = self._journal.timeline()
-        frontend.current().remember_fix(findings := diagnose(Evidence(timeline)))
-        if self._automatic and is_uneventful(timeline) and not findings:
-            output = to_bundle([Line(summary(timeline), quiet=True)])
-        else:
-            output = recording_output(timeline, findings)
+        output = None
+        try:
+            if blocks := outcome(self._journal.timeline(), self._conclude()):
+                output = to_output(blocks)
+        finally:
+            self._end_with(output)
+
+    def _end_with(self, output: dict[str, Any] | None) -> None:
         if self._output:
-            self._output.finish(output)
-        else:
+            self._output.finish(output or (BLANK if self._output.is_shown else None))
+        elif output:
             display(output, raw=True)

@@ -54,14 +54,14 @@ class NotebookFrontend(frontend.Frontend):
         if shell := get_ipython():
             forget(shell)
 
-    def view(self, journal: LiveJournal, *, automatic: bool = False) -> frontend.View:
+    def view(self, journal: LiveJournal) -> frontend.View:
         shell = get_ipython()
         if shell is None:
             return super().view(journal)
         if self.automatic_view:  # one chart for a cell: that of the watch which was asked for by name
             self.automatic_view.withdraw()
-        view = (LiveView if self.is_notebook else TextView)(shell, journal, automatic)
-        self.automatic_view = view if automatic else None
+        view = (LiveView if self.is_notebook else TextView)(shell, journal)
+        self.automatic_view = view if view.is_automatic else None
         return view
 
     def explorer(self, timelines: Mapping[str, Timeline]) -> Any:

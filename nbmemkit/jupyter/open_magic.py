@@ -20,7 +20,7 @@ PARSER.add_argument(
     "paths", nargs="+", metavar="PATHS", help="files, patterns, stores, or a variable with them"
 )
 PARSER.add_argument(
-    "--as", dest="name", metavar="NAME", default="ds", help="bind the dataset to this name (ds)"
+    "--as", dest="name", metavar="NAME", default="ds", help="keep the dataset in this variable (ds)"
 )
 PARSER.add_argument("--whole", metavar="DIMS", action="append", help="dimensions to keep in one piece")
 PARSER.add_argument(

@@ -9,6 +9,8 @@ import ipywidgets as widgets
 from ..model.timeline import COUNTS, Timeline
 from ..render import svg
 from ..render.comparing import Entry, compose_entries
+from ..render.document import Line, Table, to_html
+from ..render.metrics import meaning_of
 
 _MOST_CURVES = 24
 
@@ -40,25 +42,42 @@ def explorer(timelines: Mapping[str, Timeline]) -> Any:
         step=end / 500,
         description="Seconds",
         continuous_update=False,
-        layout={"width": "700px"},
+        layout={"width": "95%", "max_width": "700px"},
     )
-    chart = widgets.HTML()
+    chart, meanings = widgets.HTML(), widgets.HTML()
 
     def update(_: object = None) -> None:
-        shown = [
-            row
-            for row in series
-            if row[0] in runs.value and row[2].name in sources.value and row[3] in measures.value
-        ]
+        chosen = [row for row in series if row[0] in runs.value and row[2].name in sources.value]
+        shown = [row for row in chosen if row[3] in measures.value]
         names = _telling_words([(label, source.name, metric) for label, _, source, metric, _ in shown])
         entries = [Entry(name, row[1], row[2], row[4]) for name, row in zip(names, shown, strict=True)]
-        window = None if zoom.value == (0, end) else zoom.value
-        chart.value = svg.paint(compose_entries(entries[:_MOST_CURVES], window), inline=True)
+        composed = compose_entries(entries[:_MOST_CURVES], None if zoom.value == (0, end) else zoom.value)
+        if composed.curves:
+            more = (
+                f"These are the first {_MOST_CURVES} of {len(shown)} curves. Choose fewer to see the others."
+            )
+            chart.value = svg.paint(composed, inline=True) + (
+                Line(more).html() if shown[_MOST_CURVES:] else ""
+            )
+        else:
+            chart.value = Line(why_empty([row[3] for row in chosen]), strong=True).html()
+        meanings.value = to_html([Table((), [(f"`{name}`", meaning_of(name)) for name in measures.value])])
+
+    def why_empty(available: list[str]) -> str:
+        if unchosen := [one.description for one in (runs, sources, measures) if not one.value]:
+            return f"Choose at least one entry under {unchosen[0]}."
+        if not available:
+            return "The chosen recordings do not have the chosen sources. Choose others."
+        if not set(available) & set(measures.value):
+            having = ", ".join(f"`{metric}`" for metric in dict.fromkeys(available))
+            return f"The chosen sources were not measured in that way. Their metrics are {having}."
+        return "Nothing was measured in this stretch of time. Widen it with the slider."
 
     for control in (runs, sources, measures, zoom):
         control.observe(update, "value")
     update()
-    return widgets.VBox([widgets.HBox([runs, sources, measures]), zoom, chart])
+    choosers = widgets.HBox([runs, sources, measures], layout={"flex_flow": "row wrap"})
+    return widgets.VBox([choosers, zoom, chart, meanings])
 
 
 def _telling_words(rows: list[tuple[str, str, str]]) -> list[str]:

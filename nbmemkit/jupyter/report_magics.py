@@ -11,7 +11,7 @@ from ..api import frontend
 from ..api.accounting import free, why
 from ..api.checking import check_named
 from ..api.leaks import repeat_and_judge
-from ..api.recording import last
+from ..api.recording import last, unseen_death
 from ..model.errors import InputError, NbmemkitError
 from ..model.units import parse_count
 from .execution import Program
@@ -28,13 +28,13 @@ CHECK.add_argument(
 WHY = Parser("%memwhy", "Say what holds memory now, in the kernel and on the workers.", "%%memwhy")
 FREE = Parser(
     "%memfree",
-    "Drop output history, stored tracebacks and garbage, and trim the allocators.",
+    "Let go of old cell results, the last error and unused objects, and give freed memory back to the system.",
     "%%memfree [--dry-run]",
 )
 FREE.add_argument("--dry-run", action="store_true", help="only list what would be dropped")
 LEAK = Parser("%%memleak", "Repeat the cell, and say whether it leaks.", "%%%%memleak [options]")
 LEAK.add_argument("--repeat", metavar="N", default=8, help="how many times to run it (8)")
-LEAK.add_argument("--as", dest="name", metavar="NAME", help="bind the report to this name")
+LEAK.add_argument("--as", dest="name", metavar="NAME", help="keep the report in this variable")
 
 
 FIX = Parser("%memfix", "Put the latest fix in a new cell, without running it.", "%%memfix")
@@ -84,7 +84,7 @@ class ReportMagics(Magics):
             FIX.parse(line)
         if not frontend.current().latest_fix:  # a kernel that died leaves its fix in its recording
             with suppress(NbmemkitError):
-                frontend.current().remember_fix(last().findings)
+                frontend.current().remember_fix((unseen_death(is_shown_now=False) or last()).findings)
         if fix := frontend.current().latest_fix:
             self.shell.set_next_input(fix)
         else:

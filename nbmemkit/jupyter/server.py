@@ -4,6 +4,7 @@ import asyncio
 import functools
 import os
 import threading
+from pathlib import Path
 from typing import Any
 
 from jupyter_server.auth.decorator import authorized
@@ -13,12 +14,10 @@ from tornado import web
 
 from ..diagnose.findings import diagnose
 from ..model.errors import InputError
-from ..model.events import Died
 from ..model.evidence import Evidence
 from ..model.timeline import SKETCH
 from ..record import home, journal, past_journals
 from ..render import results
-from ..render.compose import compose
 from ..render.document import to_html
 
 _drawing = threading.Lock()
@@ -30,13 +29,16 @@ def _frame(recording_id: str) -> dict[str, Any]:
     if path.is_symlink() or (hasattr(os, "getuid") and path.stat().st_uid != os.getuid()):
         raise PermissionError(recording_id)
     with _drawing:
-        timeline = past_journals.refresh(_reader(path, SKETCH))
-        if timeline.end is None and not timeline.events(Died):
-            return {"html": results.live_html(timeline), "finished": False}
-        timeline = past_journals.refresh(journal.Reader(path))
-        findings = diagnose(Evidence(timeline))
-        blocks = results.illustrate(compose(timeline, findings), results.describe(timeline, findings))
-        return {"html": to_html(blocks), "finished": True}
+        if past_journals.is_over(path):
+            return {"html": _finished(path, path.stat().st_size), "finished": True}
+        return {"html": results.live_html(_reader(path, SKETCH).refresh()), "finished": False}
+
+
+@functools.lru_cache(maxsize=64)
+def _finished(path: Path, size: int) -> str:
+    """Kept by its `size` too, since the sampler may add its last lines just after a death."""
+    timeline = past_journals.refresh(journal.Reader(path))
+    return to_html(results.outcome(timeline, diagnose(Evidence(timeline))))
 
 
 class RecordingHandler(APIHandler):

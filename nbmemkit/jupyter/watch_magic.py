@@ -1,16 +1,17 @@
 """`%memwatch` and `%%memwatch`."""
 
 from argparse import Namespace
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from IPython.core.magic import Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand
 from IPython.display import display
 
 from ..api import frontend
-from ..api.recording import last
+from ..api.recording import Recording, cells_of_dead_kernel, last, unseen_death
 from ..api.watching import watch
 from ..model.errors import InputError
+from ..model.units import format_size
 from ..render.export import checked_path
 from .always_on import AlwaysOn
 from .execution import Program
@@ -18,12 +19,12 @@ from .parsing import Parser, usage_errors, variable
 
 PARSER = Parser(
     "%memwatch",
-    "Run code once under a live curve of the memory of the kernel, its children and the Dask cluster.\n"
-    "`on` watches every later cell; `off` stops, and shows them all. `last` shows the latest\n"
-    "recording, a dead kernel's too.",
-    "%%%%memwatch [options] | %%memwatch [options] STATEMENT | %%memwatch on|off|last [options]",
+    "Run code once, and draw the memory of the kernel, the processes that it starts and the Dask cluster.\n"
+    "`on` watches every later cell. `off` stops that, and shows all the cells. `last` shows how the\n"
+    "kernel died, if you have not seen that yet, and otherwise the latest recording.",
+    "%%%%memwatch [options] | %%memwatch [options] STATEMENT | %%memwatch on|off|last|--history [options]",
 )
-PARSER.add_argument("--as", dest="name", metavar="NAME", help="bind the recording to this name")
+PARSER.add_argument("--as", dest="name", metavar="NAME", help="keep the recording in this variable")
 PARSER.add_argument("--label", metavar="TEXT", help="a title for the chart")
 PARSER.add_argument("--interval", metavar="TIME", default=0.1, help="time between samples (0.1 s)")
 PARSER.add_argument(
@@ -33,6 +34,10 @@ PARSER.add_argument("--save", metavar="FILE", help="write the recording to this 
 PARSER.add_argument(
     "--lines", metavar="FUNC", action="append", help="also show this function's memory line by line"
 )
+PARSER.add_argument("--quiet", action="store_true", help="with `on`: show nothing until there is a finding")
+PARSER.add_argument(
+    "--history", action="store_true", help="show the cells so far, and those of a kernel that died"
+)
 
 _WORDS = ("on", "off", "last")
 
@@ -40,8 +45,9 @@ _WORDS = ("on", "off", "last")
 @magics_class
 class WatchMagics(Magics):
     shell: Any
-    _always_on: Any = None
-    _name: str | None = None
+    _always_on: AlwaysOn | None = None
+    _ended: Recording | None = None  # by the last `off`
+    _standing_budget: int | None = None  # from `nbmemkit enable`
 
     @no_var_expand
     @needs_local_scope
@@ -50,8 +56,13 @@ class WatchMagics(Magics):
         __tracebackhide__ = True
         with usage_errors("%memwatch" if cell is None else "%%memwatch", line):
             word, options, code = _parse(line)
+            if options.quiet and (cell is not None or word != "on"):
+                raise InputError("--quiet goes with `on`: `%memwatch on --quiet`.")
+            if options.history and (cell is not None or word != "history"):
+                raise InputError("--history stands by itself: `%memwatch --history`.")
             if cell is None and word:
-                return {"on": self._on, "off": self._off, "last": self._last}[word](options)
+                actions = {"on": self._on, "off": self._off, "last": self._last, "history": self._history}
+                return actions[word](options)
             if cell is not None and (code or line.split()[:1] == [word]):
                 raise InputError(f"{code or word!r} is not an option; put code on the lines below.")
             watching = watch(
@@ -79,31 +90,62 @@ class WatchMagics(Magics):
             raise InputError("--lines is for one cell or statement, not for `on`.")
         self.stop()
         self._always_on = AlwaysOn(
-            self.shell, options.label, options.save, interval=options.interval, budget=options.budget
+            self.shell,
+            options.label,
+            options.save,
+            quiet=options.quiet,
+            interval=options.interval,
+            budget=options.budget or self._standing_budget,
         )
         self._bind(options.name, self._always_on.recording)
-        print("Watching every cell. `%memwatch off` stops, and shows them all.")
+        budget = self._always_on.budget
+        print(
+            "Watching every cell" + (f", with a budget of {format_size(budget)}." if budget else "."),
+            "Nothing is shown until there is a finding."
+            if options.quiet
+            else "`%memwatch off` stops, and shows them all.",
+        )
+
+    def watch_from_the_start(self, budget: str | None, first_cell: Any) -> None:
+        """For `nbmemkit enable`. IPython is announcing `first_cell` now, and will not tell a new listener of it."""
+        self._always_on = AlwaysOn(self.shell, quiet=True, budget=budget)
+        self._standing_budget = self._always_on.budget
+        self._always_on.before(first_cell)
 
     def _off(self, options: Namespace) -> None:
-        if self._always_on:
-            self._show(options, self.stop)
-        else:
+        if not self._always_on:
             print("Nothing is being watched. `%memwatch on` starts.")
+            return
+        path = options.save and checked_path(options.save)
+        self._ended = self._always_on.recording
+        self.stop()
+        self._show([self._ended], options.name, path)
 
     def _last(self, options: Namespace) -> None:
-        self._show(options, last)
-
-    def _show(self, options: Namespace, fetch: Callable[[], Any]) -> None:
         path = options.save and checked_path(options.save)
-        self._bind(options.name, recording := fetch())
-        display(recording)
-        frontend.current().remember_fix(recording.findings)
-        if path:
-            recording.save(path)
+        self._show([unseen_death(is_shown_now=True) or last()], options.name, path)
 
-    def stop(self) -> Any:
+    def _history(self, options: Namespace) -> None:
+        path = options.save and checked_path(options.save)
+        own = self._always_on.recording if self._always_on else self._ended
+        if shown := [one for one in (cells_of_dead_kernel(), own) if one and one._timeline.has_cells]:
+            self._show(shown, options.name, path)
+        else:
+            print("No cell has been watched yet." + ("" if self._always_on else " `%memwatch on` starts."))
+
+    def _show(self, recordings: list[Recording], name: str | None, path: Path | None) -> None:
+        """The last of them is the one that is bound and saved."""
+        self._bind(name, recordings[-1])
+        for recording in recordings:
+            display(recording)
+            frontend.current().remember_fix(recording.findings)
+        if path:
+            recordings[-1].save(path)
+
+    def stop(self) -> None:
         always_on, self._always_on = self._always_on, None
-        return always_on and always_on.stop()
+        if always_on:
+            always_on.stop()
 
 
 def _parse(line: str) -> tuple[str | None, Namespace, str]:
@@ -114,7 +156,7 @@ def _parse(line: str) -> tuple[str | None, Namespace, str]:
         word, options, code = first, PARSER.parse(f" {rest}"), ""
     else:
         options, code = PARSER.parse_leading(line)
-        word = code if code in _WORDS else None if code else "on"
+        word = code if code in _WORDS else None if code else "history" if options.history else "on"
     if options.name:
         variable(options.name)
     return word, options, code

@@ -15,7 +15,7 @@ class Part(StrEnum):
     """From the best known to the least."""
 
     ALLOCATOR = "kept by the allocator"
-    GARBAGE = "cyclic garbage"
+    GARBAGE = "objects no longer in use"
     VARIABLES = "variables"
     HISTORY = "output history"
     TRACEBACKS = "stored tracebacks"
@@ -23,7 +23,7 @@ class Part(StrEnum):
     RESULTS = "Dask's results"
     LIBRARIES = "Python and libraries"
     PINNED = "gaps between small objects"
-    NATIVE = "native caches"
+    NATIVE = "libraries' caches"
     UNEXPLAINED = "unexplained"
 
 

@@ -22,14 +22,18 @@ ALLOCATORS = {
             "MALLOC_ARENA_MAX": "1",  # a trim cannot shorten the heap of any arena but the first
         },
         True,
-        "reuses freed memory while a worker has room, which saves CPU, and gives it back when idle",
+        "A busy worker keeps freed memory for its next task, which saves time, and an idle one gives it back",
     ),
     "lean": Allocator(
-        _DASKS_OWN, True, "gives large buffers back at once, which costs CPU, and small ones when idle"
+        _DASKS_OWN,
+        True,
+        "A worker gives large pieces of freed memory back at once, which takes time, and small ones when it "
+        "is idle",
     ),
     "dask": Allocator(
         _DASKS_OWN,
         False,
-        "gives large buffers back at once, which costs CPU, and may keep small ones for good",
+        "A worker gives large pieces of freed memory back at once, which takes time, and may keep small ones for "
+        "good",
     ),
 }

@@ -72,4 +72,5 @@ def memory_within(job: int, workers: int) -> int:
 
 
 def room_for_workers(limit: int) -> int:
-    return limit - min(max(limit // 4, KERNEL_AND_SERVER), limit // 2)
+    """What the kernel's share leaves, unless that would be too little for a single worker."""
+    return max(limit - max(limit // 4, KERNEL_AND_SERVER), min(2 * SMALLEST_WORKER, limit // 2))

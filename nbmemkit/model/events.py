@@ -57,6 +57,13 @@ class CellStart(TypedEvent, kind="cell"):
 class CellEnd(TypedEvent, kind="cell-end"): ...
 
 
+class Found(TypedEvent, kind="found"):
+    """The first finding that was shown under a cell, for the table of cells."""
+
+    public = False
+    code: str = ""
+
+
 class MarkStart(TypedEvent, kind="mark", routine=True):
     label: str = "mark"
     id: int = -1
@@ -208,6 +215,14 @@ class TasksRan(TypedEvent, kind="tasks"):
             | {"shared": crowded.shared, "together": crowded.together}
         )
         return TasksRan(time=other.time, source=other.source, **merged)
+
+
+class Running(TypedEvent, kind="running", routine=True):
+    """The kinds of task that a process has been running for `since` seconds, and runs until its next such event."""
+
+    public = False
+    tasks: Sequence[str] = ()
+    since: float = 0
 
 
 class Exhibit(TypedEvent, kind="exhibit", routine=True):

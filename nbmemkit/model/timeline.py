@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from .events import (
+    CellStart,
     Exhibit,
     MarkEnd,
     MarkStart,
@@ -176,6 +177,27 @@ class Timeline:
         for event in self.all_events():
             other.add_event(read_event(event.time, event.source, event.kind, change(event.details)))
         return other
+
+    def retimed(self, clock: Callable[[float], float]) -> "Timeline":
+        """A copy by another clock, which may stand still but never runs back."""
+        other = Timeline(self.header, self._most_points)
+        other.sources, other.end = self.sources, clock(self.duration)
+        for source_id, metrics in self.series.items():
+            for metric, series in metrics.items():
+                for time, value in series:
+                    other.add_sample(clock(time), source_id, {metric: value})
+        for event in self.all_events():
+            details = dict(event.details)
+            if "since" in details:
+                details["since"] = clock(event.time) - clock(event.time - details["since"])
+            other.add_event(read_event(clock(event.time), event.source, event.kind, details))
+        return other
+
+    @property
+    def has_cells(self) -> bool:
+        """Whether it spans the cells of a notebook, as opposed to lying within one."""
+        least = 1 if self.header.details.get("kind") == "cells" else 2
+        return len(self._events.get(CellStart, ())) >= least
 
     def all_events(self) -> list[TypedEvent]:
         return [*self.events(), *self.tasks.values()]

@@ -13,7 +13,10 @@ def why_no_help(path: str) -> str | None:
     if not hasattr(os, "posix_fadvise"):
         return "this system has no way to release a file's page cache"
     if filesystem_type(path) in IN_MEMORY:
-        return f"{path} is on tmpfs, where files are memory for as long as they exist"
+        return (
+            f"{path} is in a folder that lives in memory (tmpfs), where files take up memory for as long as they "
+            "exist"
+        )
     return None
 
 

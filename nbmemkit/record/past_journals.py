@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from ..model.errors import InputError
 from ..model.events import Died
@@ -38,8 +39,18 @@ def _tail(path: Path) -> bytes:
         return file.read()
 
 
+def _has_line(path: Path, kind: str) -> bool:
+    """Of the kinds that come last."""
+    return f'\n["{kind}",'.encode() in _tail(path)
+
+
 def _died(path: Path) -> bool:
-    return b'\n["end",' not in _tail(path) and is_gone(journal.Reader(path).timeline.header, path)
+    return not _has_line(path, "end") and is_gone(journal.Reader(path).timeline.header, path)
+
+
+def is_over(path: Path) -> bool:
+    """Told without reading the whole journal."""
+    return _has_line(path, "end") or _died(path)
 
 
 def latest(owner: str | None, host: str | None, skip: Collection[str] = ()) -> Path | None:
@@ -57,11 +68,36 @@ def unreported_death(owner: str) -> bool:
     """True once for each death."""
     with suppress(OSError, InputError):
         path = latest(owner, host_name())
-        if path and _died(path) and b'\n["reported"' not in _tail(path):
-            before = path.stat()
-            appender = records.Appender(str(path))
-            appender.append(b'\n["reported",0]\n')
-            appender.close()
-            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        if path and _died(path) and not _has_line(path, "reported"):
+            add_note(path, "reported")
             return True
     return False
+
+
+def unseen_death(owner: str) -> Path | None:
+    """The innermost watch of the latest death, unless that has been shown."""
+    for path in map(home.path_of, home.ids(owner)):
+        with suppress(OSError, InputError):
+            if _died(path):
+                return None if _has_line(path, "seen") else path
+    return None
+
+
+def add_note(path: Path, kind: Literal["reported", "seen"]) -> None:
+    """The file keeps its time, by which journals are ordered and those of other hosts are known to be dead."""
+    before = path.stat()
+    appender = records.Appender(str(path))
+    appender.append(b"\n" + records.encode([[kind, 0]]))
+    appender.close()
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def cells_of_dead_kernel(owner: str) -> Path | None:
+    """The journal of all the previous kernel's cells, if that kernel died."""
+    own = os.getpid(), birth(os.getpid())
+    for path in map(home.path_of, home.ids(owner)):
+        with suppress(OSError, InputError):
+            details = journal.Reader(path).timeline.header.details
+            if details.get("kind") == "cells" and (details.get("pid"), details.get("born")) != own:
+                return path if _died(path) else None
+    return None

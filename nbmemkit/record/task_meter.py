@@ -7,7 +7,7 @@ import time
 from collections.abc import Hashable
 from typing import Any
 
-from ..model.events import TasksRan
+from ..model.events import Running, TasksRan, TypedEvent
 from .meters import ProcessMeter
 
 NOTE_SIZE = 16384
@@ -36,10 +36,14 @@ class TaskMeter:
         self._calls: dict[Hashable, _Call] = {}
         self._totals: dict[tuple[str, str], dict[str, Any]] = {}
         self._size, self._glanced = 0, 0.0
+        self._ran: set[str] = set()  # since `_changed`
+        self._told: set[str] = set()
+        self._changed = 0.0
         self.subprocesses = 0  # their bytes, which count as the process's own
 
     def use(self, meter: ProcessMeter | None) -> None:
         self._meter, self._calls, self._glanced = meter, {}, 0.0
+        self._ran, self._told = set(), set()
         self._write_note()
 
     @property
@@ -48,6 +52,9 @@ class TaskMeter:
 
     def start(self, key: Hashable, task: str, prefix: str, inputs: int = 0) -> None:
         self.update()
+        if not (self._ran or self._told):
+            self._changed = time.monotonic()
+        self._ran.add(task)
         self._calls[key] = _Call(task, prefix, inputs, self._size)
         for call in self._calls.values():
             call.together = max(call.together, len(self._calls))
@@ -87,12 +94,16 @@ class TaskMeter:
         for call in self._calls.values():
             call.added, call.lowest = max(call.added, peak - call.lowest), min(call.lowest, self._size)
 
-    def take(self) -> list[TasksRan]:
-        """The calls that have ended since the last time."""
+    def take(self) -> list[TypedEvent]:
+        """The calls that have ended since the last time, and what has run if that is news."""
         totals, self._totals, now = self._totals, {}, time.monotonic()
-        return [
+        events: list[TypedEvent] = [
             TasksRan(time=now, task=task, prefix=prefix, **rest) for (task, prefix), rest in totals.items()
         ]
+        if self._ran != self._told:
+            events.append(Running(time=now, tasks=sorted(self._ran)[:8], since=round(now - self._changed, 3)))
+        self._told, self._ran, self._changed = self._ran, {call.task for call in self._calls.values()}, now
+        return events
 
     def _write_note(self) -> None:
         calls = itertools.islice(self._calls.values(), _MOST_NOTED)

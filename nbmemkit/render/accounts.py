@@ -22,9 +22,12 @@ def account(found: Account, *, trimmed: bool) -> Iterator[Block]:
     if found.workers:
         yield Bar(count(len(found.workers), "worker"), found.worker_parts)
     sampled = " Large containers were estimated from a sample." if found.objects.estimated else ""
-    done = "garbage was collected" + (" and the allocator trimmed" if trimmed else "")
+    done = "objects that were no longer in use were freed" + (
+        ", and freed memory was given back to the system" if trimmed else ""
+    )
     yield Line(
-        f"To tell these apart, {done}. Libraries and native caches are estimates.{sampled}", quiet=True
+        f"To tell these parts apart, {done}. The sizes of libraries and their caches are estimates.{sampled}",
+        quiet=True,
     )
 
 
@@ -105,9 +108,9 @@ def repetitions(run: Repetitions, process_name: str) -> Iterator[Block]:
     if last.clients and "scheduler" not in growths:
         rows.append(("scheduler", f"inside the {process_name}", "", ""))
     counts = ", ".join(map("{} {} → {}".format, Counts._fields, first, last)).replace("_", " ")
-    more = " More repetitions narrow the interval." if verdict == "too noisy to tell" else ""
+    more = " More repetitions will give a clearer answer." if verdict == "too noisy to tell" else ""
     yield Line(f"Verdict: {verdict}", strong=True)
-    yield Table(("", "per repetition", "95% interval", ""), rows)
+    yield Table(("", "per repetition", "likely range (95%)", ""), rows)
     for place, size in leaks.under_the_floor(run.readings).items():
         floor = format_size(leaks.floor_of(run.readings))
         yield Line(
@@ -115,7 +118,8 @@ def repetitions(run: Repetitions, process_name: str) -> Iterator[Block]:
             "caches can also add, so it is not called a leak. Put more work into each repetition to tell."
         )
     yield Line(
-        f"{counts.capitalize()}. Measured after {count(run.warm_up, 'repetition')} of warm-up.{more}",
+        f"From the first repetition to the last: {counts}. These follow "
+        f"{count(run.warm_up, 'repetition')} that only served to warm up.{more}",
         quiet=True,
     )
 

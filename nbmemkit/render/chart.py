@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..model.series import Point
 from .axes import Axis
@@ -16,12 +16,16 @@ Symbol = Literal["up", "down", "square", "diamond", "cross"]
 
 WIDTH, LEFT, PLOT_WIDTH, LEGEND_LEFT = 840, 62, 500, 582
 ROW, FONT = 17, 11
+REACH = 2.5  # a limit that is more than this many times the peak would flatten the curves, and is only named
 _CHARACTER = 6.3
 
 
 @dataclass(frozen=True)
 class Curve:
-    """One line and its row in the legend. It comes in pieces where there are gaps."""
+    """One line and its row in the legend. It comes in pieces where there are gaps.
+
+    A worker has the same pieces again as `parts`, whose rows are (time, size, managed, spilled).
+    """
 
     label: str
     colour: str
@@ -30,6 +34,7 @@ class Curve:
     peak: str
     stroke: Stroke = "solid"
     filled: bool = False
+    parts: Sequence[Sequence[tuple[float, int, int, int]]] = ()
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,13 @@ class Span:
     end: float
     lane: int
     bracket: bool = False
+    short: str = ""  # for where the label does not fit
+
+
+class Activity(NamedTuple):
+    start: float
+    end: float
+    words: str
 
 
 @dataclass(frozen=True)
@@ -80,6 +92,12 @@ class Chart:
     title: str = ""
     live: bool = False
     counts: Sequence[Curve] = ()  # in a strip of their own, below
+    activity: Sequence[Activity] = ()
+    id: str = ""  # the same for all the frames of a running watch
+
+    @property
+    def near_limits(self) -> list[LimitLine]:
+        return [limit for limit in self.limits if limit.value <= self.y.high]
 
     @property
     def top(self) -> int:

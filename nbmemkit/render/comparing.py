@@ -2,14 +2,14 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..diagnose.trends import is_long, rate_text, trend_of
 from ..model.series import Series, thin
 from ..model.timeline import Source, Timeline
 from ..model.units import format_seconds, format_size
 from .axes import size_axis, time_axis
-from .chart import BLUE, Chart, Curve, LimitLine, Stroke
+from .chart import BLUE, REACH, Chart, Curve, LimitLine, Stroke
 from .compose import STYLES, draw_series
 from .document import Table
 
@@ -24,7 +24,7 @@ class Entry(NamedTuple):
 def compose_entries(entries: Sequence[Entry], window: tuple[float, float] | None = None) -> Chart:
     """`window` zooms in on a stretch of time."""
     first: tuple[str, Stroke] = BLUE, "solid"
-    stretches = max(min(256, 1500 // max(len(entries), 1)), 16)
+    stretches = max(min(256, 768 // max(len(entries), 1)), 16)
     curves = []
     for entry, (colour, stroke) in zip(entries, itertools.cycle([first, *STYLES])):
         if window:
@@ -39,13 +39,30 @@ def compose_entries(entries: Sequence[Entry], window: tuple[float, float] | None
                 Curve(entry.label, colour, pieces, format_size(values[-1]), format_size(max(values)), stroke)
             )
     highest = max((value for curve in curves for piece in curve.pieces for _, value in piece), default=0)
-    limits = sorted({e.source.limit for e in entries if e.source.limit and e.source.limit <= 3 * highest})[:3]
+    limits = sorted(
+        {e.source.limit for e in entries if e.source.limit and e.source.limit <= REACH * highest}
+    )[:3]
     return Chart(
         time_axis(*(window or (0, max((entry.timeline.duration for entry in entries), default=1)))),
         size_axis(max([highest, *limits])),
         curves,
         limits=[LimitLine(f"limit {format_size(limit)}", limit) for limit in limits],
     )
+
+
+def entries_rows(entries: Sequence[Entry]) -> list[dict[str, Any]]:
+    rows = []
+    for label, timeline, source, series in entries:
+        rate, low, high = trend_of(timeline, series) or (None, None, None)
+        sizes = {
+            "peak": series.peak,
+            "growth": series.growth,
+            "rate": rate,
+            "rate_low": low,
+            "rate_high": high,
+        }
+        rows.append({"label": label, "source": source.name, **sizes, "time": timeline.duration})
+    return rows
 
 
 def entries_table(entries: Sequence[Entry]) -> Table:

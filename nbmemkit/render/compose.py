@@ -1,9 +1,12 @@
 """Chooses what of a recording is worth drawing."""
 
+import dataclasses
 import heapq
 import itertools
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
+from typing import TypeVar
 
 from ..model.events import Gap
 from ..model.findings import Finding
@@ -11,8 +14,9 @@ from ..model.series import Point, Series
 from ..model.timeline import Source, Timeline
 from ..model.units import MiB, format_size
 from . import overlays
+from .activity import activity, longest
 from .axes import size_axis, time_axis
-from .chart import BLUE, GREEN, GREY, ORANGE, PINK, SKY, Band, Chart, Curve, LimitLine, Stroke
+from .chart import BLUE, GREEN, GREY, ORANGE, PINK, REACH, SKY, Band, Chart, Curve, LimitLine, Stroke
 from .summary import is_crowded
 
 MOST_WORKERS = 8
@@ -23,6 +27,7 @@ _STROKES: tuple[Stroke, ...] = ("solid", "dashed", "dotted")
 STYLES = [(colour, stroke) for stroke in _STROKES for colour in (ORANGE, GREEN, PINK, SKY)]
 
 Measured = tuple[Source, Series]
+_Row = TypeVar("_Row", bound=tuple[float, ...])
 _Choice = tuple[str, str, Stroke, list[Measured]]
 
 
@@ -31,26 +36,46 @@ def compose(timeline: Timeline, findings: Sequence[Finding] = (), *, live: bool 
     choices = list(_processes(timeline, workers))
     choices += _surroundings(timeline, max((_peak(choice[3]) for choice in choices), default=0))
     # A power of two, so that it seldom changes as curves come and go.
-    stretches = min(256, 1 << (_STRETCHES // max(len(choices), 1)).bit_length() - 1)
+    shared = _STRETCHES // 2 if live else _STRETCHES
+    stretches = min(256, 1 << (shared // max(len(choices), 1)).bit_length() - 1)
     curves = [_curve(timeline, choice, stretches) for choice in choices]
     band = _band(timeline, workers) if len(workers) > MOST_WORKERS else None
     drawn = [pair for choice in choices for pair in choice[3]]
     highest = max((series.peak for _, series in drawn), default=0)
-    limits, notes = _limits(timeline, drawn, highest)
+    limits = _limits(timeline, drawn, highest)
     x = time_axis(0, timeline.duration, growing=live)
     return Chart(
         x,
-        size_axis(max([highest, *(limit.value for limit in limits)])),
+        size_axis(max([highest, *(limit.value for limit in limits if limit.value <= REACH * highest)])),
         curves,
         band,
         limits,
         overlays.spans(timeline, x),
         overlays.markers(timeline),
         overlays.flags(findings),
-        notes + overlays.coverage(timeline),
+        overlays.coverage(timeline),
         timeline.header.label or "",
         live,
         overlays.worker_counts(timeline),
+        activity(timeline, live=live),
+        timeline.header.id,
+    )
+
+
+def coarser(chart: Chart) -> Chart:
+    """With about half the points and half the activity. Every peak stays."""
+
+    def halved(rows: Sequence[_Row]) -> list[_Row]:
+        fours = [rows[start : start + 4] for start in range(0, len(rows), 4)]
+        extremes = [pick(four, key=itemgetter(1)) for four in fours for pick in (min, max)]
+        return sorted({rows[0], rows[-1], *extremes})
+
+    curves = [
+        dataclasses.replace(one, pieces=list(map(halved, one.pieces)), parts=list(map(halved, one.parts)))
+        for one in chart.curves
+    ]
+    return dataclasses.replace(
+        chart, curves=curves, activity=longest(chart.activity, len(chart.activity) // 2)
     )
 
 
@@ -121,8 +146,10 @@ def _surroundings(timeline: Timeline, highest_process: int) -> Iterator[_Choice]
 
 def _curve(timeline: Timeline, choice: _Choice, stretches: int) -> Curve:
     label, colour, stroke, group = choice
-    pieces = [
-        piece for source, series in group[-20:] for piece in draw_series(timeline, source, series, stretches)
+    drawn = [
+        (source, piece)
+        for source, series in group[-20:]
+        for piece in draw_series(timeline, source, series, stretches)
     ]
     source, series = group[-1]
     usual_silence = max(
@@ -133,12 +160,23 @@ def _curve(timeline: Timeline, choice: _Choice, stretches: int) -> Curve:
     return Curve(
         label,
         colour,
-        pieces,
+        [piece for _, piece in drawn],
         last,
         format_size(_peak(group)),
         stroke,
         label == source.name and source.role == "main",
+        [_with_parts(timeline, *one) for one in drawn]
+        if label == source.name and timeline.metric(source, "managed")
+        else (),
     )
+
+
+def _with_parts(timeline: Timeline, worker: Source, piece: list[Point]) -> list[tuple[float, int, int, int]]:
+    managed, spilled = timeline.metric(worker, "managed"), timeline.metric(worker, "spilled")
+    return [
+        (time, size, min(managed.at(time), size) if managed else 0, spilled.at(time) if spilled else 0)
+        for time, size in piece
+    ]
 
 
 def draw_series(timeline: Timeline, source: Source, series: Series, stretches: int) -> list[list[Point]]:
@@ -159,20 +197,17 @@ def _band(timeline: Timeline, workers: dict[str, list[Measured]]) -> Band:
     return Band(f"all {len(workers):,} workers", rows, format_size(max(row[2] for row in rows)))
 
 
-def _limits(timeline: Timeline, drawn: list[Measured], highest: int) -> tuple[list[LimitLine], list[str]]:
-    """Lines for the limits within reach, and notes for those that would flatten the curves."""
-    labels: dict[int, str | None] = {}  # None for the whole machine, which is worth no note
-    if budget := timeline.header.details.get("budget"):
+def _limits(timeline: Timeline, drawn: list[Measured], highest: int) -> list[LimitLine]:
+    """Those within reach, and the lowest two of the others. The whole machine counts only within reach."""
+    labels: dict[int, str] = {}
+    details = timeline.header.details
+    if budget := details.get("budget") or details.get("cell_budget"):
         labels[budget] = "budget"
     for source, _ in drawn:
         if source.limit:
             whole_machine = source.role == "node" or source.details.get("limit_origin") == "machine"
             kind = "worker limit" if source.role == "worker" else "limit"
-            labels.setdefault(source.limit, None if whole_machine else kind)
-    near = {value: label or "machine" for value, label in labels.items() if value <= 8 * highest}
-    notes = [
-        f"{label} {format_size(value)}, far above"
-        for value, label in labels.items()
-        if label and value not in near
-    ]
-    return [LimitLine(f"{label} {format_size(value)}", value) for value, label in near.items()], notes[:2]
+            labels.setdefault(source.limit, "machine" if whole_machine else kind)
+    near = [value for value in labels if value <= REACH * highest]
+    far = sorted(value for value, label in labels.items() if value not in near and label != "machine")
+    return [LimitLine(f"{labels[value]} {format_size(value)}", value) for value in near + far[:2]]

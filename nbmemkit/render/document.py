@@ -2,18 +2,17 @@
 
 import base64
 import html
+import itertools
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from ..model.account import Part
-from ..model.findings import Finding
 from ..model.units import format_size
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
-_SEVERITY_COLOURS = {"info": "#2b8cd6", "warning": "#e69f00", "error": "#d5452b"}
 BASELINE, HELD, WORKING = "Python and libraries", "results that wait", "running tasks"
 _PART_COLOURS: dict[str, str] = {
     BASELINE: "#009e73",
@@ -31,7 +30,8 @@ _PART_COLOURS: dict[str, str] = {
     Part.LIBRARIES: "#009e73",
 }
 _LIMIT = "3px solid #d5452b"
-_CELL = "padding:2px 18px 2px 0;text-align:left;vertical-align:top;border:none"
+_CELL = "padding:2px 18px 2px 0;text-align:left;vertical-align:top"
+_SHORT = 12  # characters; a table's cell that is no longer, such as a size, stays on one line
 _CODE = "margin:4px 0;padding:6px 10px;white-space:pre-wrap;background-color:rgba(128,128,128,0.12)"
 
 
@@ -45,11 +45,13 @@ def escape(text: object) -> str:
     return html.escape(printable(text))
 
 
-def _prose(text: str) -> str:
+def prose(text: str) -> str:
     return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
 class Block:
+    wide: ClassVar[bool] = False  # it takes the panel's width, where text would be hard to read
+
     def text(self) -> str:
         raise NotImplementedError
 
@@ -70,7 +72,24 @@ class Line(Block):
 
     def html(self) -> str:
         style = "font-weight:600" if self.strong else "opacity:0.7;font-size:90%" if self.quiet else ""
-        return f'<div style="margin:3px 0;{style}">{_prose(self.words)}</div>'
+        return f'<div style="margin:3px 0;{style}">{prose(self.words)}</div>'
+
+
+@dataclass(frozen=True)
+class Figures(Block):
+    """A few values side by side, each under its label."""
+
+    figures: Sequence[tuple[str, str]]
+
+    def text(self) -> str:
+        return "\n".join(f"{label} {value}" for label, value in self.figures)
+
+    def html(self) -> str:
+        return "".join(
+            '<div style="display:inline-block;vertical-align:top;margin:6px 28px 2px 0">'
+            f'<div style="opacity:0.7;font-size:90%">{escape(label)} </div><b>{prose(value)}</b></div>'
+            for label, value in self.figures
+        )
 
 
 @dataclass(frozen=True)
@@ -110,7 +129,11 @@ class Table(Block):
 
     def html(self) -> str:
         def row(cells: Sequence[object], tag: str) -> str:
-            inner = "".join(f'<{tag} style="{_CELL}">{_prose(str(cell))}</{tag}>' for cell in cells)
+            inner = "".join(
+                f'<{tag} style="{_CELL}{"" if words[_SHORT:] else ";white-space:nowrap"}">'
+                f"{prose(words)}</{tag}>"
+                for words in map(str, cells)
+            )
             return f'<tr style="background-color:transparent">{inner}</tr>'
 
         rows = row(self.head, "th") + "".join(row(cells, "td") for cells in self.rows)
@@ -196,66 +219,11 @@ class Folded(Block):
         return ""
 
     def html(self) -> str:
-        return _folded(self.title, "".join(block.html() for block in self.blocks))
+        return folded(self.title, "".join(block.html() for block in self.blocks))
 
 
-def _folded(title: str, inner: str) -> str:
+def folded(title: str, inner: str) -> str:
     return f'<details><summary style="display:list-item;cursor:pointer">{escape(title)}</summary>{inner}</details>'
-
-
-@dataclass(frozen=True)
-class Findings(Block):
-    """Numbered as on the chart. Beyond the first `shown` they are folded away, and a fix is shown only once."""
-
-    findings: Sequence[Finding]
-    shown: int = 3
-
-    def text(self) -> str:
-        lines = []
-        for number, finding in enumerate(self.findings[: self.shown], start=1):
-            lines += [f"{number}. {finding.severity} [{finding.code}] {finding.summary}"]
-            lines += [Code(fix).text()] if (fix := self._own_fix(number)) else []
-        rest = self.findings[self.shown :]
-        deaths = [finding for finding in rest if finding.code.endswith("-killed")]
-        lines += [f"What happened: [{finding.code}] {finding.summary}" for finding in deaths]
-        if others := [finding.code for finding in rest if finding not in deaths]:
-            lines.append(f"Also, in .findings: {', '.join(others)}")
-        return "\n".join(lines)
-
-    def html(self) -> str:
-        cards = [self._card(number, finding) for number, finding in enumerate(self.findings, start=1)]
-        rest = cards[self.shown :]
-        title = (
-            f"What happened ({', '.join(dict.fromkeys(one.code for one in self.findings[1:]))})"
-            if self.shown == 1
-            else f"{len(rest)} more"
-        )
-        return "".join(cards[: self.shown]) + (_folded(title, "".join(rest)) if rest else "")
-
-    def _own_fix(self, number: int) -> str:
-        fix = self.findings[number - 1].fix
-        return "" if any(finding.fix == fix for finding in self.findings[: number - 1]) else fix
-
-    def _card(self, number: int, finding: Finding) -> str:
-        fix = self._own_fix(number)
-        colour = _SEVERITY_COLOURS[finding.severity]
-        return (
-            f'<div style="margin:8px 0;padding:1px 0 1px 10px;border-left:4px solid {colour}">'
-            f'<b>{number}. {escape(finding.code)}</b> <span style="opacity:0.7">{finding.severity}</span>'
-            f"<div>{_prose(finding.summary)}</div>{_copyable(fix) if fix else ''}</div>"
-        )
-
-
-def _copyable(code: str) -> str:
-    """Through a selection, since the clipboard's own interface is missing on pages without HTTPS."""
-    copy = (
-        "getSelection().selectAllChildren(this.nextSibling);"
-        "this.textContent=document.execCommand('copy')?'Copied':'Press Ctrl+C'"
-    )
-    button = (
-        f'<button onclick="{copy}" style="float:right;margin:4px;font-size:85%;cursor:pointer">Copy</button>'
-    )
-    return f"<div>{button}{Code(code).html()}</div>"
 
 
 def to_text(blocks: Sequence[Block]) -> str:
@@ -263,10 +231,13 @@ def to_text(blocks: Sequence[Block]) -> str:
 
 
 def to_html(blocks: Sequence[Block]) -> str:
-    inner = "".join(block.html() for block in blocks)
+    inner = ""
+    for is_wide, group in itertools.groupby(blocks, lambda block: block.wide):
+        part = "".join(block.html() for block in group)
+        inner += part if is_wide else f'<div style="max-width:860px">{part}</div>'
     # The classes keep a pair of dollar signs from being set as mathematics.
     classes = "nbmemkit tex2jax_ignore mathjax_ignore"
-    return f'<div class="{classes}" style="max-width:860px;line-height:1.45">{inner}</div>'
+    return f'<div class="{classes}" style="line-height:1.45">{inner}</div>'
 
 
 def to_bundle(blocks: Sequence[Block]) -> dict[str, Any]:
@@ -276,6 +247,7 @@ def to_bundle(blocks: Sequence[Block]) -> dict[str, Any]:
 def to_page(blocks: Sequence[Block], title: str) -> str:
     return (
         f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>'
+        '<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">'
         f'<body style="font:14px/1.45 system-ui,sans-serif;margin:2em">{to_html(blocks)}</body></html>\n'
     )
 

@@ -1,8 +1,9 @@
 """A recording in other forms: files by suffix, and a table."""
 
 import csv
+import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +16,10 @@ from ..model.masking import masked
 from ..model.timeline import Timeline
 from ..record import journal, mprof
 from . import results
-from .comparing import Entry, compose_entries, entries_table
-from .compose import compose
-from .document import Line, to_page
+from .cells import CellRow, cell_rows
+from .comparing import Entry, compose_entries, entries_rows, entries_table
+from .document import Block, Line, to_page
+from .interactive import Plot
 from .tables import LineRow, TaskRow, line_rows, task_rows
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ _COLUMNS = ["time", "role", "source", "metric", "value"]
 _TABLES: dict[str, tuple[Any, Callable[[Timeline], Sequence[Any]]]] = {
     "task": (TaskRow, task_rows),
     "line": (LineRow, line_rows),
+    "cell": (CellRow, cell_rows),
 }
 
 
@@ -63,17 +66,18 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
 
 
-def _write_csv(timeline: Timeline, findings: Sequence[Finding], path: Path) -> None:
+def _write_rows(head: Iterable[str], rows: Iterable[Iterable[object]], path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:  # Excel needs the BOM
-        writer = csv.writer(file)
-        writer.writerow(_COLUMNS)
-        writer.writerows(map(_as_text, row) for row in sorted(_rows(timeline), key=lambda row: row[0]))
+        csv.writer(file).writerows(map(_as_text, row) for row in itertools.chain([head], rows))
+
+
+def _write_csv(timeline: Timeline, findings: Sequence[Finding], path: Path) -> None:
+    _write_rows(_COLUMNS, sorted(_rows(timeline), key=lambda row: row[0]), path)
 
 
 def _write_page(timeline: Timeline, findings: Sequence[Finding], path: Path) -> None:
-    blocks = [*results.describe(timeline, findings), results.surroundings(timeline)]
-    page = to_page(results.illustrate(compose(timeline, findings), blocks), timeline.header.label or "Memory")
-    path.write_text(page, "utf-8")
+    blocks = [*results.illustrated(timeline, findings), results.surroundings(timeline)]
+    path.write_text(to_page(blocks, timeline.header.label or "Memory"), "utf-8")
 
 
 def _write_picture(timeline: Timeline, findings: Sequence[Finding], path: Path) -> None:
@@ -116,27 +120,31 @@ def save(timeline: Timeline, path: Path) -> None:
 def save_comparison(entries: Sequence[Entry], path: Path) -> None:
     from . import figure
 
+    if (kind := path.suffix[1:].lower()) in ("memrec", "dat"):
+        raise InputError(
+            f"A {path.suffix} file holds one recording. Save a comparison as .html, .png, .svg, .pdf or .csv."
+        )
     entries = [
         entry._replace(label=masked(entry.label), timeline=entry.timeline.rewritten(masked))
         for entry in entries
     ]
-    chart, writer = compose_entries(entries), _WRITERS[path.suffix.lower()]
-    if writer not in (_write_page, _write_picture):
-        raise InputError(
-            f"A {path.suffix} file holds one recording; compare several in .html, .png, .svg or .pdf."
-        )
     with _replacing(path) as draft:
-        if writer is _write_picture:
-            draft.write_bytes(figure.to_bytes(figure.paint(chart), path.suffix[1:].lower()))
-            return
-        blocks = results.illustrate(chart, [entries_table(entries)])
-        for name, timeline, *_ in entries:
-            blocks += [
-                Line(name, strong=True),
-                *results.describe(timeline, diagnose(Evidence(timeline))),
-                results.surroundings(timeline),
-            ]
-        draft.write_text(to_page(blocks, "Memory"), "utf-8")
+        if kind == "csv":
+            rows = entries_rows(entries)
+            _write_rows(rows[0], (row.values() for row in rows), draft)
+        elif kind == "html":
+            draft.write_text(to_page(list(_comparison_page(entries)), "Memory"), "utf-8")
+        else:
+            draft.write_bytes(figure.to_bytes(figure.paint(compose_entries(entries)), kind))
+
+
+def _comparison_page(entries: Sequence[Entry]) -> Iterator[Block]:
+    yield Plot(compose_entries(entries))
+    yield entries_table(entries)
+    for name, timeline, *_ in entries:
+        yield Line(name, strong=True)
+        yield from results.describe(timeline, diagnose(Evidence(timeline)))
+        yield results.surroundings(timeline)
 
 
 @contextmanager

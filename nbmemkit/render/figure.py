@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from matplotlib.transforms import Affine2D
+from PIL import Image
 
 from ..model.units import MiB
 from .chart import DASHES, FONT, LEFT, ORANGE, PLOT_WIDTH, RED, WIDTH, Chart, Stroke
@@ -47,6 +48,14 @@ def to_bytes(figure: Figure, format: str) -> bytes:
     return buffer.getvalue()
 
 
+def to_small_png(figure: Figure) -> bytes:
+    """With a palette, which takes a third of the room in a saved notebook."""
+    width, height = round(figure.get_figwidth() * _DPI), round(figure.get_figheight() * _DPI)
+    picture = Image.frombytes("RGBA", (width, height), to_bytes(figure, "rgba")).convert("RGB")
+    picture.quantize(method=Image.Quantize.FASTOCTREE).save(buffer := io.BytesIO(), "png")
+    return buffer.getvalue()
+
+
 def _dashes(stroke: Stroke, width: float) -> Any:
     return (0, [length / width for length in DASHES[stroke]]) if DASHES[stroke] else "-"
 
@@ -79,7 +88,7 @@ def _data(axes: Axes, chart: Chart) -> None:
             )
             if curve.filled:
                 axes.fill_between(times, sizes, color=curve.colour, alpha=0.1, linewidth=0)
-    for limit in chart.limits:
+    for limit in chart.near_limits:
         axes.axhline(limit.value / MiB, color=RED, linewidth=1.2 * _POINTS, linestyle=_dashes("dashed", 1.2))
 
 

@@ -8,7 +8,7 @@ from .chart import LEFT, LEGEND_LEFT, ORANGE, PLOT_WIDTH, RED, ROW, WIDTH, Chart
 Pixel = tuple[float, float]
 
 _LABEL_X, _LAST_X, _PEAK_X = LEGEND_LEFT + 23, WIDTH - 62, WIDTH - 2
-_SYMBOLS: dict[Symbol, Sequence[Pixel]] = {
+SYMBOLS: dict[Symbol, Sequence[Pixel]] = {
     "up": ((-4.5, 3.5), (0, -4.5), (4.5, 3.5)),
     "down": ((-4.5, -3.5), (0, 4.5), (4.5, -3.5)),
     "square": ((-3.5, -3.5), (3.5, -3.5), (3.5, 3.5), (-3.5, 3.5)),
@@ -59,7 +59,7 @@ def _box(left: float, top: float, right: float, bottom: float) -> list[Pixel]:
 
 
 def _symbol(symbol: Symbol, colour: str, x: float, y: float) -> Path:
-    return Path([(x + dx, y + dy) for dx, dy in _SYMBOLS[symbol]], colour, 2.2 if symbol == "cross" else 0)
+    return Path([(x + dx, y + dy) for dx, dy in SYMBOLS[symbol]], colour, 2.2 if symbol == "cross" else 0)
 
 
 def _spans(chart: Chart) -> Iterator[Shape]:
@@ -71,7 +71,7 @@ def _spans(chart: Chart) -> Iterator[Shape]:
         else:
             yield Path(_box(left, base - 14, max(right - 1, left + 1), base), opacity=0.12)
         yield Path([(left, chart.top), (left, chart.bottom)], None, 1, 0.14)
-        inside = fit(span.label, right - left - 6)
+        inside = fit(span.label, right - left - 6) or fit(span.short, right - left - 6)
         if span.bracket and inside != span.label:  # a short mark's label may have room after it
             later = [
                 other.start for other in chart.spans if other.lane == span.lane and other.start > span.start
@@ -87,10 +87,11 @@ def _spans(chart: Chart) -> Iterator[Shape]:
 def _limit_labels(chart: Chart) -> Iterator[Shape]:
     left, previous = LEFT + 6.0, float("inf")
     for limit in sorted(chart.limits, key=lambda limit: limit.value):
-        y = chart.down(limit.value)
-        left = left + 150 if previous - y < 13 else LEFT + 6
+        is_far = limit.value > chart.y.high
+        y = chart.top + 13 if is_far else chart.down(limit.value)
+        left = left + 200 if previous - y < 13 else LEFT + 6
         previous = y
-        yield Text(left, y - 4, limit.label, colour=RED)
+        yield Text(left, y - 4, f"↑ {limit.label}, far above" if is_far else limit.label, colour=RED)
 
 
 def _flags(chart: Chart) -> Iterator[Shape]:

@@ -3,9 +3,8 @@
 import itertools
 from collections.abc import Sequence
 
+from ..model.cells import cells_in
 from ..model.events import (
-    CellEnd,
-    CellStart,
     Coverage,
     Died,
     Statement,
@@ -24,6 +23,7 @@ from .chart import GREEN, GREY, ORANGE, PLOT_WIDTH, RED, Curve, Marker, Span, St
 _MARK_LANES = 3
 _MOST_SPANS = 24
 _MOST_POINTS = 12
+_LONGEST_LABEL = 80
 _MARKERS: dict[type[TypedEvent], tuple[str, Symbol, str]] = {
     WorkerJoined: ("worker joined", "up", GREY),
     WorkerPaused: ("worker paused", "square", ORANGE),
@@ -34,9 +34,9 @@ _MARKERS: dict[type[TypedEvent], tuple[str, Symbol, str]] = {
 
 
 def spans(timeline: Timeline, x: Axis) -> list[Span]:
-    base = _cells(timeline) or _statements(timeline)
+    base = _cells(timeline) if timeline.has_cells else _statements(timeline)
     brackets = [
-        Span(str(event.label), event.time, end, depth + bool(base), bracket=True)
+        Span(str(event.label)[:_LONGEST_LABEL], event.time, end, depth + bool(base), bracket=True)
         for event, end, depth in timeline.marks()
         if depth < _MARK_LANES
     ]
@@ -50,13 +50,10 @@ def _longest(found: list[Span]) -> list[Span]:
 
 
 def _cells(timeline: Timeline) -> list[Span]:
-    found = []
-    events = timeline.events(CellStart, CellEnd)
-    for index, event in enumerate(events):
-        if isinstance(event, CellStart):
-            end = events[index + 1].time if index + 1 < len(events) else timeline.duration
-            found.append(Span(f"[{event.number}] {event.text}", event.time, end, 0))
-    return found if len(found) > 1 else []
+    return [
+        Span(f"[{cell.number}] {cell.text}", cell.start, cell.end, 0, short=str(cell.number))
+        for cell in cells_in(timeline)
+    ]
 
 
 def _statements(timeline: Timeline) -> list[Span]:

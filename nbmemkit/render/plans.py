@@ -12,7 +12,8 @@ from ..model.cluster_plan import ClusterPlan
 from ..model.findings import Finding
 from ..model.survey import Group, Survey
 from ..model.units import count, format_size
-from .document import Block, Code, Findings, Hyperlink, Line, Table
+from .document import Block, Code, Hyperlink, Line, Table
+from .findings import Findings
 
 _ROWS = 8
 
@@ -47,7 +48,7 @@ def chunk_plan(plan: ChunkPlan, findings: Sequence[Finding]) -> list[Block]:
         (
             variable.name,
             shape_text(variable.sizes),
-            " × ".join(map(str, variable.stored.values())) if variable.stored else "contiguous",
+            " × ".join(map(str, variable.stored.values())) if variable.stored else "one piece",
             " × ".join(map(str, (lengths := plan._lengths[variable.name]).values())),
             format_size(variable.bytes_in(lengths)),
         )
@@ -82,7 +83,7 @@ def cluster_summary(plan: ClusterPlan, survey: Survey | None = None) -> list[Blo
             )
     threads = count(plan.threads, "thread") if plan.threads else "the site's threads"
     memory = format_size(plan.memory) if plan.memory else "the site's memory"
-    allocator = f"Allocator `{plan._request.allocator}`: {ALLOCATORS[plan._request.allocator].cost}."
+    allocator = f"{ALLOCATORS[plan._request.allocator].cost} (`--allocator {plan._request.allocator}`)."
     return [
         Line(f"{plan.kind} cluster: {workers} with {threads} and {memory} each{planned}", strong=True),
         Line(" ".join((*plan._notes, allocator)), quiet=True),
@@ -111,15 +112,18 @@ def running_cluster(survey: Survey, dashboard: str | None) -> Iterator[Block]:
         yield Hyperlink("Dashboard", dashboard)
     for group in survey.groups:
         memory = format_size(group.memory) if group.memory else "no memory limit"
+        blas = count(group.blas_threads, "thread") if group.blas_threads else "an unknown number of threads"
         yield Line(
-            f"Read back from {count(group.workers, 'worker')}: {count(group.threads, 'thread')}, "
-            f"{memory} (of {format_size(group.job_limit)}, {group.job_limit_origin}), BLAS threads "
-            f"{group.blas_threads or 'unknown'}, spilling to `{group.spill_folder}` "
-            f"({group.spill_filesystem or 'unknown file system'})."
+            f"Read back from {count(group.workers, 'worker')}: each has {count(group.threads, 'thread')} and "
+            f"{memory}, where the system allows {format_size(group.job_limit)} ({group.job_limit_origin}). "
+            f"Results that do not fit go to `{group.spill_folder}` "
+            f"({group.spill_filesystem or 'unknown file system'}). Linear algebra (BLAS) uses {blas}."
         )
         yield Table(("variable", "at start-up", ""), list(_variables(group, survey.requested)))
         if not group.glibc:
-            yield Line("They do not use glibc, so the MALLOC_ variables and trimming do not apply.")
+            yield Line(
+                "They do not use glibc, the usual C library of Linux, so the MALLOC_ variables have no effect."
+            )
 
 
 def _variables(group: Group, requested: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:

@@ -1,6 +1,8 @@
 """A finished recording as blocks, as a figure, and as the output that stays under the cell."""
 
 import base64
+import dataclasses
+import json
 import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,26 +11,35 @@ from ..diagnose.findings import diagnose, findings_so_far
 from ..diagnose.outlook import outlook_so_far
 from ..diagnose.requests import would_have_been_enough
 from ..diagnose.trends import growing_programs, is_long, outlook, rate_text, trend_of, used_beyond
+from ..model.cells import busy_clock, cells_in
 from ..model.evidence import Evidence
 from ..model.findings import Finding
 from ..model.timeline import Timeline
 from ..model.units import format_size
-from . import svg
+from .cells import cells_table
 from .chart import Chart
-from .compose import compose
-from .document import Block, Findings, Line, Picture, Table, to_bundle, to_text
-from .summary import summary
+from .compose import coarser, compose
+from .document import Block, Line, Table, to_bundle, to_html, to_text
+from .findings import Findings
+from .interactive import Plot
+from .summary import brief_summary, is_uneventful, summary
 from .tables import folded_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_MOST_BYTES, _MOST_TRIES = (
+    142_000,
+    4,
+)  # a notebook's file adds a little, and an output is to stay under 150 kB
 
 
 def describe(timeline: Timeline, findings: Sequence[Finding]) -> list[Block]:
     remark = timeline.header.details.get("remark")
     return [
         *([Line(remark, strong=True)] if remark else []),
-        Line(summary(timeline)),
+        *summary(timeline),
+        *(cells_table(timeline, findings) if timeline.has_cells else ()),
         _story(findings),
         *([Line(enough, quiet=True)] if (enough := would_have_been_enough(timeline, findings)) else []),
         *_trends(timeline),
@@ -55,18 +66,24 @@ def _trends(timeline: Timeline) -> Iterator[Block]:
         ("processes", trend_of(timeline, timeline.metric(source, "anon"))),
         *((f"of them `{name}`", growth) for name, growth in growing_programs(timeline, source)[:3]),
         ("shared memory", trend_of(timeline, timeline.metric(source, "shmem"))),
-        ("unreclaimable slab", trend_of(timeline, timeline.metric(source, "unreclaimable"))),
+        ("Linux's own records (slab)", trend_of(timeline, timeline.metric(source, "unreclaimable"))),
         (
             "nothing accounted for",
             trend_of(timeline, used_beyond(timeline, source, ("anon", "shmem", "unreclaimable"))),
         ),
     ]
     if known := [(where, rate_text(growth)) for where, growth in rows if growth]:
-        yield Table(("where it went", "rate (95% interval)"), known)
+        yield Table(("where it went", "rate, with its likely range (95%)"), known)
 
 
-def illustrate(chart: Chart, blocks: Sequence[Block]) -> list[Block]:
-    return [Picture(svg.paint(chart), "Memory over time"), *blocks]
+def _chart_of(timeline: Timeline, findings: Sequence[Finding]) -> Chart:
+    """That of a notebook's cells leaves out the time between them."""
+    if not timeline.has_cells:
+        return compose(timeline, findings)
+    clock = busy_clock(cells_in(timeline))
+    moved = [dataclasses.replace(one, time=one.time and clock(one.time)) for one in findings]
+    chart = compose(timeline.retimed(clock), moved)
+    return dataclasses.replace(chart, notes=[*chart.notes, "The time between cells is left out."])
 
 
 def surroundings(timeline: Timeline) -> Table:
@@ -104,10 +121,30 @@ def surroundings(timeline: Timeline) -> Table:
 
 
 def live_html(timeline: Timeline) -> str:
+    """Empty as long as a cell that is watched unasked has nothing to show."""
     deaths = findings_so_far(timeline)
     warning = "" if deaths else outlook_so_far(timeline)
+    if not (deaths or warning or _is_worth_a_chart(timeline)):
+        return ""
     below = Line(warning, strong=True) if warning else _story(deaths)
-    return svg.paint(compose(timeline, deaths, live=True), inline=True) + below.html()
+    return to_html([Plot(compose(timeline, deaths, live=True)), below])
+
+
+def _is_worth_a_chart(timeline: Timeline) -> bool:
+    """Even with no finding."""
+    shown = timeline.header.details.get("shown")
+    return shown is None or (shown == "eventful" and not is_uneventful(timeline))
+
+
+def illustrated(timeline: Timeline, findings: Sequence[Finding]) -> list[Block]:
+    return [Plot(_chart_of(timeline, findings)), *describe(timeline, findings)]
+
+
+def outcome(timeline: Timeline, findings: Sequence[Finding]) -> list[Block]:
+    """What stays under a watched cell."""
+    if findings or _is_worth_a_chart(timeline):
+        return illustrated(timeline, findings)
+    return [brief_summary(timeline)] if timeline.header.details["shown"] == "eventful" else []
 
 
 def to_figure(timeline: Timeline, findings: Sequence[Finding]) -> "Figure":
@@ -120,13 +157,18 @@ def recording_text(timeline: Timeline) -> str:
     return to_text(describe(timeline, diagnose(Evidence(timeline))))
 
 
-def recording_output(timeline: Timeline, findings: Sequence[Finding]) -> dict[str, Any]:
-    return chart_output(compose(timeline, findings), describe(timeline, findings))
-
-
-def chart_output(chart: Chart, blocks: Sequence[Block]) -> dict[str, Any]:
-    """HTML, PNG and text, none of which needs a kernel, a script or the network."""
+def to_output(blocks: Sequence[Block]) -> dict[str, Any]:
+    """HTML, text and, of a chart, a PNG. None of them needs a kernel or the network."""
+    plot, *rest = blocks
+    if not isinstance(plot, Plot):
+        return to_bundle(blocks)
     from . import figure
 
-    png = base64.b64encode(figure.to_bytes(figure.paint(chart), "png")).decode()
-    return {**to_bundle(illustrate(chart, blocks)), "image/png": png}
+    chart = plot.chart
+    for _ in range(_MOST_TRIES):
+        png = base64.b64encode(figure.to_small_png(figure.paint(chart))).decode()
+        output = {**to_bundle([Plot(chart), *rest]), "image/png": png}
+        if len(json.dumps(output)) < _MOST_BYTES:
+            break
+        chart = coarser(chart)
+    return output

@@ -1,40 +1,50 @@
-"""A recording in one line."""
+"""A recording in a few labelled figures."""
 
+from collections.abc import Iterator
+
+from ..model.cells import cells_in
 from ..model.lines import held_at, sightings
 from ..model.series import Series
 from ..model.timeline import PROCESS_ROLES, Source, Timeline
 from ..model.units import MiB, format_seconds, format_size
+from .document import Block, Figures, Line
+
+_NOTABLE = 64 * MiB
 
 
-def summary(timeline: Timeline) -> str:
+def summary(timeline: Timeline) -> Iterator[Block]:
     """Peak, growth, time, and the line under which the peak fell."""
-    parts = []
-    for role in ("main", "child", "worker"):
-        highest = max(timeline.sizes(role), key=lambda pair: pair[1].peak, default=None)
-        if highest and (role != "child" or highest[1].peak > 32 * MiB):
-            parts.append(_describe(timeline, *highest))
-    parts = parts or [_describe(timeline, *pair) for pair in timeline.sizes("node")] or ["no samples"]
-    parts.append(format_seconds(timeline.duration))
-    if where := _peak_statement(timeline):
-        parts.append(where)
+    yield Figures([*_figures(timeline), *_where_it_peaked(timeline)])
     if any(not source.exact for source, _ in timeline.sizes(*PROCESS_ROLES) if source.role != "child"):
-        parts.append("peaks are sampled, so short ones may be missed")
-    return " · ".join(parts)
+        yield Line("Here, peaks are sampled, so a short one may have been missed.", quiet=True)
 
 
-def _describe(timeline: Timeline, source: Source, series: Series) -> str:
-    words = f"{source.name} peak {format_size(series.peak)}"
+def brief_summary(timeline: Timeline) -> Block:
+    return Line(" · ".join(f"{label} {value}" for label, value in _figures(timeline)), quiet=True)
+
+
+def _figures(timeline: Timeline) -> Iterator[tuple[str, str]]:
+    highest = (
+        max(timeline.sizes(role), key=lambda pair: pair[1].peak, default=None)
+        for role in ("main", "child", "worker")
+    )
+    shown = [pair for pair in highest if pair and (pair[0].role != "child" or pair[1].peak > 32 * MiB)]
+    for source, series in shown or timeline.sizes("node"):
+        yield from _of_source(timeline, source, series)
+    if not timeline.series:
+        yield "samples", "none"
+    yield "time", format_seconds(timeline.duration)
+
+
+def _of_source(timeline: Timeline, source: Source, series: Series) -> Iterator[tuple[str, str]]:
+    peak = format_size(series.peak)
     if source.role in ("main", "node"):
-        total = timeline.metric(source, "total")
-        together = (
-            f", with its children {format_size(total.peak)}"
-            if total and is_crowded(timeline, source, series, total)
-            else ""
-        )
-        return f"{words}{together}, growth {format_size(series.growth, signed=True)}"
-    words += f" of {format_size(source.limit)}" if source.limit else ""
-    tasks = list(dict.fromkeys(map(timeline.task_name, timeline.tasks_at_peak(source))))
-    return words + (f" in {', '.join(tasks[:2])}" if tasks else "")
+        yield f"{source.name} peak", peak
+        if (total := timeline.metric(source, "total")) and is_crowded(timeline, source, series, total):
+            yield "with its children", format_size(total.peak)
+        yield "growth", format_size(series.growth, signed=True)
+        return
+    yield f"{source.name} peak", peak + (f" of {format_size(source.limit)}" if source.limit else "")
 
 
 def is_crowded(timeline: Timeline, source: Source, size: Series, total: Series) -> bool:
@@ -43,23 +53,28 @@ def is_crowded(timeline: Timeline, source: Source, size: Series, total: Series) 
     return bool(total.peak > max(1.2 * size.peak, limit / 2))
 
 
-def _peak_statement(timeline: Timeline) -> str:
+def _where_it_peaked(timeline: Timeline) -> Iterator[tuple[str, str]]:
     """For the process that rose most; a process that never rose has no peak to place."""
     source, series = max(timeline.sizes(*PROCESS_ROLES), key=lambda pair: pair[1].rise, default=(None, None))
     if source is None or series is None or series.rise < MiB:
-        return ""
+        return
+    if tasks := list(dict.fromkeys(map(timeline.task_name, timeline.tasks_at_peak(source)))):
+        yield "tasks at the peak", ", ".join(f"`{task}`" for task in tasks[:2])
     statement = timeline.statement_at(reached := series.reached_peak())
+    if timeline.has_cells and not any(cell.start <= reached <= cell.end for cell in cells_in(timeline)):
+        return
     since = statement.time if statement else 0.0
+    label = f"peak in cell [{statement.cell}], under" if statement and timeline.has_cells else "peak under"
     seen = [one for one in sightings(timeline, since, reached + 0.5) if one.source == source]
     highest = max(seen, key=lambda one: one.rise.size, default=None)
-    if highest and highest.rise.size >= series.peak - series.rise / 2:
-        lines = held_at(timeline, source, since, highest.time)
-        if lines and (line := lines[0].line):
-            return f"peak under {line.where}: {line.quote}"
-    return f"peak under line {statement.line}: `{statement.text}`" if statement else ""
+    is_near = highest and highest.rise.size >= series.peak - series.rise / 2
+    lines = held_at(timeline, source, since, highest.time) if highest and is_near else []
+    if lines and (line := lines[0].line):
+        yield label, f"{line.where}: {line.quote}"
+    elif statement:
+        yield label, f"line {statement.line}: `{statement.text}`"
 
 
 def is_uneventful(timeline: Timeline) -> bool:
-    """Too quick and too flat to be worth a chart."""
-    rises = (series.rise for _, series in timeline.sizes(*PROCESS_ROLES))
-    return timeline.duration < 2 and max(rises, default=0) < 64 * MiB
+    """Too flat to be worth a chart, however long it ran."""
+    return all(series.rise < _NOTABLE for _, series in timeline.sizes(*PROCESS_ROLES))

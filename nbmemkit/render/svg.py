@@ -31,7 +31,7 @@ def _grid(chart: Chart) -> Iterator[Shape]:
         x = chart.across(time)
         yield Path([(x, chart.bottom), (x, chart.bottom + 4)], None, 1, 0.6)
         yield Text(x, chart.bottom + 17, label, "middle")
-    for limit in chart.limits:
+    for limit in chart.near_limits:
         y = chart.down(limit.value)
         yield Path([(LEFT, y), (right, y)], RED, 1.2, 1, "dashed")
 

@@ -22,7 +22,10 @@ _EVENT_LOOPS = ("asyncio", "tornado", "zmq", "ipykernel")
 
 def checked_budget(budget: int | str) -> int:
     if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
-        raise InputError("A budget needs a signal to stop the code, so the main thread of Linux or macOS.")
+        raise InputError(
+            "A budget stops the code with a signal. That works only in a program's main thread, on Linux or "
+            "macOS."
+        )
     return int(memory_limit().amount * _AUTO_SHARE) if budget == "auto" else parse_size(budget, "budget")
 
 
@@ -131,7 +134,10 @@ class Guard:
         if most == passing.main:
             sizes = sorted(((size, name) for name, size in self._largest(stack).items()), reverse=True)[:3]
             largest = ", ".join(f"{name} {format_size(held)}" for held, name in sizes if held >= MiB)
-            advice = f"The largest variables: {largest or 'none of 1 MiB'}. `del` what you can spare, then %memfree."
+            advice = (
+                f"The largest variables: {largest or 'all under 1 MiB'}. Delete what you can spare with `del`, "
+                "and then run %memfree."
+            )
         elif most == passing.workers:
             advice = "Start fewer or smaller workers, or release the results that they hold."
         else:

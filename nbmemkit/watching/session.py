@@ -42,7 +42,7 @@ class Session:
     def __init__(self, header: Header, process_name: str, client: Any = None) -> None:
         self.header, self.process_name, self.client = header, process_name, client
         self.clusters: set[str] = set()  # schedulers' addresses
-        self.automatic = False  # one cell's, inside the session of `%memwatch on`
+        self.automatic = "shown" in header.details  # one cell's, inside the session of `%memwatch on`
         self.code: Callable[[], Code] | None = None  # in a notebook
         self.namespace: Namespace | None = None
         self.fault: str | None = None

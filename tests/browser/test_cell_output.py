@@ -41,7 +41,7 @@ def test_the_chart_and_the_post_mortem_outlast_a_clear(page, server):
     dying = f"%%memwatch\n{PRINTING}\nimport os; os.kill(os.getpid(), 9)"
     notebook = Notebook(page, server, [SETUP, f"%%memwatch\n{PRINTING}", dying])
     notebook.run(0, 1)
-    expect(notebook.output(1).locator("img[alt='Memory over time']")).to_have_count(1)
+    expect(notebook.output(1).locator(".plot")).to_have_count(1)
     expect(notebook.output(1).locator("pre")).to_have_text("step 2")
     notebook.start(2)
     expect(notebook.output(2)).to_contain_text("kernel-killed")
@@ -71,5 +71,5 @@ def test_statements_are_quoted_as_they_were_typed(run):
     expect(awaiting).to_contain_text("peak under line 3 (in work): async def work()")
     expect(timed).to_contain_text("peak under line 2: (np.ones(2**25), sleep(0.3))[1]")
     expect(shell).to_contain_text("kernel peak")
-    assert shell.inner_text().count(" peak") == 2  # the kernel's, and the line under which it fell
+    expect(shell.locator(".legend").first.get_by_role("button")).to_have_text(["kernel"])
     expect(why).to_contain_text("big")

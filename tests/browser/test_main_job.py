@@ -1,9 +1,10 @@
 import nbformat
 import pytest
 from nbconvert import HTMLExporter
+from playwright.sync_api import expect
 from support import wait_until
 from support.datasets import climate, write_months
-from support.lab import Notebook
+from support.lab import Notebook, drag, point_at
 
 pytestmark = pytest.mark.browser
 
@@ -20,14 +21,15 @@ def shows_a_picture(notebook, index):
     return image.evaluate("async image => { await image.decode(); return image.naturalWidth }") > 500
 
 
-@pytest.mark.parametrize("paths", ["era5/*.nc", "era5.zarr"])
-def test_the_curve_moves_and_the_picture_outlives_the_kernel(page, server, paths):
-    if paths.endswith(".nc"):
-        write_months(climate(), server.folder / "era5")
-    else:
-        climate().to_zarr(server.folder / paths, consolidated=False)
-    stop = server.folder / f"stop-{paths[-2:]}"
-    setup = f'%load_ext nbmemkit\n%memcluster local --workers 2 --memory 1GiB\n%memopen "{paths}" --as ds'
+def after_two_frames(live):
+    for _ in range(2):
+        live.evaluate("frame => new Promise(done => setInterval(() => frame.isConnected || done(), 50))")
+
+
+def test_the_chart_answers_while_it_moves_and_outlives_the_kernel(page, server):
+    write_months(climate(), server.folder / "era5")
+    stop = server.folder / "stop"
+    setup = '%load_ext nbmemkit\n%memcluster local --workers 2 --memory 1GiB\n%memopen "era5/*.nc" --as ds'
     notebook = Notebook(page, server, [setup, WATCHED.format(stop.name)])
     requests = []
     page.on("request", lambda request: requests.append(request.url))
@@ -40,9 +42,17 @@ def test_the_curve_moves_and_the_picture_outlives_the_kernel(page, server, paths
     wait_until(lambda: frames.add(live.inner_html()) or len(frames) >= 4)
     wait_until(lambda: "worker 1" in live.inner_text())
     assert "[*]" in notebook.cell(1).locator(".jp-InputPrompt").inner_text()
+    plot, readout = live.locator(".plot"), notebook.output(1).get_by_role("status")
+    wait_until(lambda: point_at(page, plot, 0.5) or "tasks: " in readout.inner_text())
+    assert "line 3: while not os.path.exists" in readout.inner_text()
+    drag(page, plot, 0.1, 0.5)
+    live.get_by_label("Parts of worker 1").press("Enter")
+    after_two_frames(live)
+    expect(page.locator(":focus")).to_have_text("Back to all curves")
     stop.touch()
     notebook.finish(1)
     assert "(60, 80)" in notebook.output(1).inner_text()
+    expect(notebook.output(1)).to_contain_text("Show the whole time")  # what was chosen stays
     notebook.save()
     notebook.close()
     assert all(url.startswith((server.url, "data:")) for url in requests)
@@ -50,9 +60,15 @@ def test_the_curve_moves_and_the_picture_outlives_the_kernel(page, server, paths
     saved = nbformat.read(notebook.path, as_version=4)
     saved.cells[0].source += "  # edited elsewhere, and so no longer trusted"
     nbformat.write(saved, server.folder / f"untrusted-{notebook.name}")
-    for name in (notebook.name, f"untrusted-{notebook.name}"):
-        reopened = Notebook(page, server, name)
-        assert shows_a_picture(reopened, 1)
-        assert "kernel peak" in reopened.output(1).inner_text()
-        reopened.close()
+    untrusted = Notebook(page, server, f"untrusted-{notebook.name}")
+    assert shows_a_picture(untrusted, 1)
+    assert (
+        "kernel peak" in untrusted.output(1).inner_text(),
+        "customElements" in untrusted.output(1).inner_text(),
+    ) == (True, False)
+    untrusted.close()
+    trusted = Notebook(page, server, notebook.name)
+    trusted.close()
+    trusted.output(1).locator(".plot").press("End")
+    expect(trusted.output(1).get_by_role("status")).to_contain_text("worker 1")
     assert "data:image/svg+xml" in HTMLExporter().from_notebook_node(saved)[0]

@@ -8,7 +8,8 @@ from support import wait_until
 from support.lab import Notebook, serve
 
 import nbmemkit as mk
-from nbmemkit.record import home
+from nbmemkit.jupyter import server as extension
+from nbmemkit.record import home, journal
 
 pytestmark = pytest.mark.browser
 
@@ -34,7 +35,7 @@ def server(browser, tmp_path_factory):
 def moves(notebook, frames=5):
     seen, live = set(), notebook.output(1).locator(".nbmemkit-live")
     wait_until(lambda: seen.add(live.inner_html()) or len(seen) >= frames)
-    return live.locator("svg").count() == 1
+    return live.locator("svg[role=img]").count() == 1
 
 
 @pytest.mark.parametrize("interface", ["lab", "notebook"])
@@ -89,3 +90,12 @@ def test_only_this_users_recordings_by_id_to_those_who_may(server, tmp_path):
     if os.geteuid() == 0:
         os.chown(home.path_of(name), 1, 1)
         assert status(name) == 404
+
+
+def test_a_finished_journal_is_read_once(monkeypatch):
+    with mk.watch() as recording:
+        pass
+    readings, refresh = [], journal.Reader.refresh
+    monkeypatch.setattr(journal.Reader, "refresh", lambda reader: readings.append(1) or refresh(reader))
+    first, second = (extension._frame(recording._header.id) for _ in range(2))
+    assert (first, "peak" in first["html"], readings) == (second, True, [1])

@@ -157,3 +157,24 @@ def test_pruning_removes_only_what_we_named():
         os.utime(path, (0, 0))
     home.prune()
     assert [path for path in (*theirs, ours) if path.exists()] == theirs
+
+
+def test_a_death_waits_until_it_is_seen_and_its_cells_are_listed(notebook):
+    notebook.run("%memwatch on")
+    notebook.run("earlier = 1")
+    sampler = get_stuck(notebook, STUCK.format(520))
+    os.kill(notebook.pid, 9)
+    wait_until(lambda: has_ended(sampler))
+    notebook.restart(now=True)
+    notebook.run(f"{LOAD}\n%memwatch on --quiet")
+    for _ in range(3):
+        notebook.run("later = 1")
+    assert notebook.value("mk.last().findings") == []
+    assert ["ran out of memory" in notebook.run("%memwatch last").text for _ in range(2)] == [True, False]
+    dead, alive = notebook.run("%memwatch --history").pictures
+    rows = [line for line in dead["text/plain"].splitlines() if line.startswith("  [")]
+    assert [("earlier = 1" in row, row.endswith(("kernel-killed", "hungry-line"))) for row in rows] == [
+        (True, False),
+        (False, True),
+    ]
+    assert alive["text/plain"].count("`later = 1`") >= 3

@@ -84,20 +84,39 @@ def test_await_is_pointed_to_a_form_where_it_works(kernel):
 
 def test_on_is_quiet_about_quiet_cells_and_off_shows_them_all(kernel):
     kernel.run("%memwatch")
-    quiet = kernel.run("1 + 1")
+    quiet = kernel.run("time.sleep(2.1) or 1 + 1")
     kernel.run("")
     busy = kernel.run("a = 1\nnp.ones(2**25).sum()")
     explicit = kernel.run("%%memwatch\n1")
     failed = kernel.attempt("1 / 0")
     off = kernel.run("%memwatch off --as everything")
     assert (quiet.result, quiet.pictures, len(quiet.text.splitlines())) == ("2", [], 1)
+    assert not any("<svg" in frame for frame in quiet.frames)
     assert "peak under line 2: `np.ones(2**25).sum()`" in busy.text
     assert [len(cell.pictures) for cell in (busy, explicit, off)] == [1, 1, 1]
     assert "nbmemkit/" not in failed.traceback
     cells = kernel.value("[e.details['text'] for e in everything.events if e.kind == 'cell']")
-    assert cells == ["1 + 1", "a = 1 …", "1", "1 / 0"]
+    assert cells == ["time.sleep(2.1) or 1 + 1", "a = 1 …", "1", "1 / 0"]
     assert kernel.value("everything.peak()") > 2**28
     assert kernel.run("1").displays == {}
+
+
+def test_quiet_watching_shows_only_findings_and_the_history_has_them(own_kernel):
+    assert "No cell has been watched" in own_kernel.run("%memwatch --history").stdout
+    assert "--quiet goes with `on`" in own_kernel.attempt("%memwatch --quiet 1").stderr
+    own_kernel.run("%memwatch on --quiet --budget 600MiB")
+    clearing = "from IPython.display import clear_output; print(1); clear_output(wait=True)\n"
+    healthy = own_kernel.run(clearing + "kept = np.ones(2**24); time.sleep(1.5)")
+    assert [kind for kind, _ in healthy.messages if "display" in kind] == []
+    greedy = own_kernel.attempt(clearing + "np.ones(2**26); time.sleep(5)")
+    assert (len(greedy.pictures), "[hungry-line]" in greedy.text) == (1, True)
+    own_kernel.run("%memfree")
+    history = own_kernel.run("%memwatch --history --as cells")
+    assert [row.split()[-1] == "hungry-line" for row in history.text.splitlines() if "import" in row][
+        -2:
+    ] == [False, True]
+    growth = own_kernel.value("cells.to_dataframe(by='cell').growth.tolist()")[0]
+    assert growth == pytest.approx(2**27, rel=0.1)
 
 
 def test_reloading_and_unloading(own_kernel):

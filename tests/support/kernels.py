@@ -54,9 +54,11 @@ class Cell:
 
 
 class Kernel:
-    def __init__(self, folder, **env):
+    def __init__(self, folder, python=None, **env):
         self.folder = folder
         self.manager = KernelManager(ip="127.0.0.1")
+        if python:
+            self.manager.kernel_spec.argv[0] = str(python)
         self.manager.start_kernel(cwd=str(folder), env={**os.environ, **env})
         self.client = self.manager.client()
         self.client.start_channels()

@@ -143,6 +143,22 @@ class Notebook:
         self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
 
 
+def point_at(page, plot, across, down=0.5):
+    """Moves the mouse to a place in a chart's plot, given as shares of its time axis and of its height."""
+    # Not through a handle, which a running cell's next frame would take away.
+    box = plot.evaluate(
+        "plot => { plot.scrollIntoView({block: 'nearest'}); return plot.getBoundingClientRect() }"
+    )
+    page.mouse.move(box["x"] + 62 + (box["width"] - 74) * across, box["y"] + box["height"] * down)
+
+
+def drag(page, plot, start, end):
+    point_at(page, plot, start)
+    page.mouse.down()
+    point_at(page, plot, end)
+    page.mouse.up()
+
+
 @pytest.fixture(scope="module")
 def browser():
     program = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")

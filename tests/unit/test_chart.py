@@ -1,11 +1,14 @@
 import base64
+import json
 import re
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from support import MiB
 from support.traces import Trace
 
+import nbmemkit as mk
 from nbmemkit.render import svg
 from nbmemkit.render.axes import size_axis, time_axis
 from nbmemkit.render.compose import compose
@@ -73,11 +76,49 @@ def test_users_text_stays_text_and_nothing_is_fetched():
         sum("<script>alert(1)</script> &" in (node.text or "") for node in ElementTree.fromstring(picture))
         == 3
     )
-    assert "<script" not in output["text/html"]
-    assert "http" not in re.sub(r'base64,[^"]+', "", output["text/html"])
+    assert output["text/html"].count("<script") == 1  # ours
+    assert re.findall(r"http[^\"]*", re.sub(r'base64,[^"]+', "", output["text/html"])) == [
+        "http://www.w3.org/2000/svg"
+    ]
     assert base64.b64decode(output["image/png"]).startswith(b"\x89PNG")
 
 
 def test_the_figure_has_real_axes():
     axes = Trace().source("kernel", "main", rss=[1, 90, 3]).recording().plot().axes[0]
     assert list(axes.lines[0].get_ydata()) == [1, 90, 3]
+
+
+@pytest.mark.parametrize(("limit", "is_drawn"), [(1000, True), (1500, False)])
+def test_a_far_limit_is_named_and_does_not_flatten_the_curve(limit, is_drawn):
+    chart = compose(Trace().source("kernel", "main", limit, rss=[100, 500]).timeline)
+    assert (bool(chart.near_limits), "far above" in svg.paint(chart)) == (is_drawn, not is_drawn)
+    assert chart.y.fraction(500 * MiB) > 0.4
+
+
+@pytest.mark.parametrize("workers", [0, 8, 100])
+def test_a_saved_output_stays_under_150_kb(workers):
+    """Noise, long lines, hundreds of cells and ever-changing tasks."""
+    rng, trace = np.random.default_rng(0), Trace(kind="cells")
+
+    def noise():
+        return rng.integers(100, 4000, 600).tolist()
+
+    trace.source("kernel", "main", rss=noise())
+    for number in range(workers):
+        trace.source(f"worker {number}", "worker", 8000, rss=noise(), managed=noise(), spilled=noise())
+    for number in range(300):
+        text, time = rng.bytes(40).hex(), number / 5
+        trace.event(time, "cell", number=number, text=text).event(time, "statement", line=1, text=text)
+        trace.event(time, "mark", label=text * 9, id=number).event(time + 0.1, "mark-end", id=number)
+        trace.event(time, "running", tasks=[text, text[::-1], text[1:], text[2:]])
+    assert len(json.dumps(trace.recording()._repr_mimebundle_())) < 150_000
+
+
+@pytest.mark.parametrize("suffix", ["html", "png", "svg", "pdf", "csv"])
+def test_a_comparison_is_saved(tmp_path, suffix):
+    recordings = [Trace(label).source("kernel", "main", rss=[1, 90]).recording() for label in ("=a", "b")]
+    mk.compare(*recordings).save(file := tmp_path / f"both.{suffix}")
+    expected = {"html": b"<td", "png": b"PNG", "svg": b"<svg", "pdf": b"%PDF", "csv": b"'=a,kernel,94371840,"}
+    assert expected[suffix] in file.read_bytes()
+    with pytest.raises(mk.NbmemkitError, match="holds one recording"):
+        mk.compare(*recordings).save(tmp_path / "both.memrec")

@@ -30,7 +30,7 @@ FUNCTIONS = {
     "why": "()",
 }
 CLASSES = {
-    "Comparison": "explore plot to_dataframe",
+    "Comparison": "explore plot save to_dataframe",
     "Event": "details kind source time",
     "Finding": "code evidence fix severity summary time",
     "Recording": "duration events findings label peak plot save to_dataframe",

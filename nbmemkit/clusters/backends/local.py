@@ -84,9 +84,12 @@ def plan(request: Request) -> ClusterPlan:
         f'dask.config.set({{"distributed.nanny.pre-spawn-environ": {env!r}}})\n'
         f"cluster = {call_text('LocalCluster', arguments)}"
     )
-    notes = [f"The limits here are {format_size(limit.amount)} ({limit.origin}) and {count(cores, 'core')}."]
+    notes = [f"Here you may use {format_size(limit.amount)} ({limit.origin}) and {count(cores, 'core')}."]
     if not is_glibc():
-        notes.append("This system has no glibc, so the MALLOC_ variables and trimming do not apply.")
+        notes.append(
+            "This system does not use glibc, the usual C library of Linux, so the MALLOC_ variables have no "
+            "effect."
+        )
     return ClusterPlan(request, *size, env, arguments, code, "", tuple(notes), limit)
 
 

@@ -69,7 +69,7 @@ def _blind_spot(work: Work) -> str:
     if computation.result is None and not (computation.tables or work.tasks.at_rest):
         return "The sizes of its chunks are not known until it runs."
     if computation.has_calls and not work.tasks.order:
-        return "There are too many `delayed` calls to play through."
+        return "There are too many `delayed` calls to follow them one by one."
     if (
         computation.has_calls
         and not computation.largest_chunk
