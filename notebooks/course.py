@@ -3,6 +3,8 @@
 import atexit
 import functools
 import json
+import numbers
+import re
 import shutil
 import tempfile
 import warnings
@@ -14,6 +16,8 @@ import numpy as np
 import nbmemkit as mk
 
 MiB, GiB = 2**20, 2**30
+# For a plain LocalCluster, which would otherwise take port 8787, even with dashboard_address=None.
+ANY_PORT = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 warnings.filterwarnings("ignore", "Consolidated metadata")
 
 
@@ -61,12 +65,6 @@ def trips():
         for _ in range(40):
             file.write_table(group)
     return path
-
-
-def check(**conditions):
-    """Each keyword is a hint, with underscores for spaces, that is shown if its condition is false."""
-    hints = [hint.replace("_", " ") for hint, holds in conditions.items() if not holds]
-    print(f"✗ Not yet: {hints[0]}." if hints else "✓ Right.")
 
 
 def _recording(label, interval, sources, samples, events=(), **details):
@@ -127,3 +125,125 @@ def generated_node(name, mebibytes_an_hour):
         )
     sources = [{"id": "n", "role": "node", "name": f"node {name}", "limit": 64 * GiB}]
     return _recording(f"Generated: {name}", 300, sources, samples, kind="record")
+
+
+def _exercise(hints):
+    """Makes a check of a function that yields a hint for each thing that is wrong. The first one is shown."""
+
+    @functools.wraps(hints)
+    def check(*answers):
+        try:
+            hint = next(hints(*answers), None)
+        except Exception as error:
+            hint = (
+                f"your answer is not the kind of thing that was asked for ({type(error).__name__}: {error})"
+            )
+        print(f"✗ Not yet: {hint}." if hint else "✓ Right.")
+
+    return check
+
+
+def _is_lazy(answer):
+    return bool(getattr(answer, "chunks", None))
+
+
+def _is_number(answer):
+    return isinstance(answer, numbers.Real) or getattr(answer, "shape", None) == ()
+
+
+def _days():
+    """The temperatures, one map at a time."""
+    with netCDF4.Dataset(scratch() / "t2m.nc") as file:
+        for day in range(len(file["time"])):
+            yield file["t2m"][day].data
+
+
+@_exercise
+def check_hottest(hottest, mine, in_chunks):
+    if _is_lazy(hottest):
+        yield "`hottest` is still only a plan, so add .compute()"
+    if not _is_number(hottest):
+        yield "`hottest` should be one number"
+    if not abs(float(hottest) - max(day.max() for day in _days())) < 0.01:
+        yield "that is not the highest value of `t2m`, in kelvin, over all days and places"
+    if mine.peak("main") > in_chunks.peak("main") + 150 * MiB:
+        yield "the number is right, but the kernel loaded the file, so use `ds`, which has chunks"
+
+
+@_exercise
+def check_celsius(celsius):
+    if not _is_lazy(celsius):
+        yield "`celsius` should be an array with chunks that has not been computed"
+    if mk.check(celsius).findings:
+        yield "`%memcheck celsius` still finds a problem, and shows how to mend it"
+    truth = sum(day.astype("f8") for day in _days()) / sum(1 for _ in _days()) - 273.15
+    if celsius.shape != truth.shape or not np.allclose(celsius.compute(), truth, atol=0.005):
+        yield "the values should still be the mean of all days, in degrees Celsius"
+
+
+@_exercise
+def check_setting(plan):
+    if plan.findings:
+        yield "display `plan`, and read its finding"
+    if plan.env.get("MALLOC_TRIM_THRESHOLD_") != "0":
+        yield "the plan should set the variable to 0, as your colleague meant it to"
+
+
+@_exercise
+def check_step(step, means):
+    before = len(means)
+    step()
+    step()
+    if len(means) != before + 2:
+        yield "each call of `step` should add one item to `means`"
+    if mk.find_leak(step).verdict == "leak":
+        yield "something in `means` still holds each field"
+    first, second = means[-2:]
+    if not (_is_number(first) and abs(first - 0.5) < 0.002 and first != second):
+        yield "each item should be the mean of that call's field"
+
+
+@_exercise
+def check_tiles(tiles, year):
+    if tiles.t2m.encoding.get("chunks") != (365, 30, 30):
+        yield "`tiles` should come from a store whose chunks are 365 × 30 × 30, as `mk.rechunk` makes one"
+    if tiles.sizes != year.sizes or not tiles.t2m[:, 40, 40].equals(year.t2m[:, 40, 40]):
+        yield "`tiles` should hold the same data as `year`"
+
+
+@_exercise
+def check_cache(gibibytes, killed):
+    if not _is_number(gibibytes):
+        yield "`gibibytes` should be one number"
+    if not abs(gibibytes - killed.to_dataframe().query("metric == 'cache'").value.max() / GiB) < 0.1:
+        yield "take the highest value of the metric `cache`, and remember that a GiB is 2**30 bytes"
+
+
+@_exercise
+def check_plan(plan):
+    if plan.kind != "pbs":
+        yield "the cluster should be on PBS"
+    if plan.adapt != (0, 20):
+        yield "give `adapt=` the least and the most workers"
+    if (plan.threads, plan.memory) != (4, 16 * GiB):
+        yield "give `threads=` and `memory=` for one worker, and mind that GiB is not GB"
+    if not re.search(r"^#PBS -q normal$", plan.job_script(), re.MULTILINE):
+        yield "name the queue with `queue=`"
+
+
+@_exercise
+def check_node(worst, nodes):
+    label = nodes.to_dataframe().sort_values("rate").label.iloc[-1]
+    if not isinstance(worst, str) or worst not in (label, label.split()[-1]):
+        yield "give the label of the row that has the highest rate"
+
+
+@_exercise
+def check_rain(with_rain, visits, readings):
+    if "rain" not in with_rain:
+        yield "add a column called `rain`"
+    if len(with_rain) != len(visits) or with_rain["hour"].sum() != visits["hour"].sum():
+        yield "keep one row for each visit"
+    means = readings.groupby("station", observed=True).rain.mean()
+    if not np.allclose(with_rain["rain"], with_rain["station"].map(means).astype(float)):
+        yield "`rain` should be the mean of all the readings of the visit's own station"

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..clusters import inventory
 from ..clusters.clients import current_client
+from ..clusters.distributed_internals import open_clusters
 from ..diagnose.findings import diagnose
 from ..diagnose.leaks import Verdict, growths, judge, leaks_in
 from ..model.account import Objects
@@ -64,6 +65,7 @@ def repeat_and_judge(action: Callable[[], object], repeat: int, names: dict[str,
     def kept() -> Objects:
         return inventory.with_futures(measure_objects(frontend.current().roots(names)), current_client())
 
+    clusters = open_clusters()
     with (watching := watch()):
         for number in range(1, repeat + 1):
             with mark("warm-up" if number <= warm_up else str(number)):
@@ -78,5 +80,6 @@ def repeat_and_judge(action: Callable[[], object], repeat: int, names: dict[str,
                     inventory.take_reading(name, len(watching._journal.sketch().with_role("scheduler")))
                 )
     code = code_at(timeline := watching._journal.timeline(), timeline.duration)
-    run = Repetitions(readings, warm_up, repeat - warm_up, before, kept(), line, code)
+    left_open = len(open_clusters() - clusters)
+    run = Repetitions(readings, warm_up, repeat - warm_up, before, kept(), line, left_open, code)
     return LeakReport(accounts.repetitions(run, name), diagnose(Evidence(repetitions=run)), judge(readings))

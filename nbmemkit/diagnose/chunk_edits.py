@@ -177,6 +177,15 @@ def other_layout(work: Work, step: Step, growth: float = 1) -> list[Edit]:
         dim for dim in dims if dim in needed and step.chunk[dims.index(dim)] == step.shape[dims.index(dim)]
     ] or whole
     lengths = good_chunks(work, step, whole, int(good_size(work, step) / growth))
+    if (
+        call
+        and call.name in RECHUNKERS
+        and step.chunk_bytes <= min(math.prod(lengths.values()) * step.itemsize, work.largest_chunk)
+        and step.chunks <= _MOST_CHUNKS
+    ):
+        lengths = dict(
+            zip(dims, step.chunk, strict=True)
+        )  # the user's own will do, and may be meant for a store
     size = math.prod(lengths.values()) * step.itemsize
     if (
         not (call and _is_safe(script))

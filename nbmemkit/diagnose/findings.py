@@ -37,8 +37,11 @@ def diagnose(evidence: Evidence) -> list[Finding]:
         key=lambda pair: (pair[1].severity == "info", pair[1].severity != "error" or bool(evidence.work))
     )
     findings = [_finding(code, problem, _fix(evidence.work, [(code, problem)])) for code, problem in problems]
-    incident = evidence.timeline and incidents.incident_in(evidence.timeline)
-    return _story(evidence.timeline, incident, findings) if evidence.timeline and incident else findings
+    if not (timeline := evidence.timeline):
+        return findings
+    if incident := incidents.incident_in(timeline):
+        return _story(timeline, incident, findings)
+    return [_with_own_code(timeline, one) if one.code == "loaded-in-kernel" else one for one in findings]
 
 
 def findings_so_far(timeline: Timeline) -> list[Finding]:
@@ -95,6 +98,15 @@ def _would_fail(work: Work, code: str, edits: list[Edit]) -> bool:
     )
     is_slow = not work.incident and cures.rereads_too_much(edited)
     return is_found_again or is_slow or estimate(edited).forecast.fits is False
+
+
+def _with_own_code(timeline: Timeline, finding: Finding) -> Finding:
+    """Data came into the kernel and did no harm yet. The cure is the one that it would need if it had."""
+    incident = incidents.measured(timeline, Incident(finding.time or 0, True, "pressed"))
+    causes = (
+        cause for work in incidents.work_behind(timeline, incident) for cause in _causes_in(work, incident)
+    )
+    return next((dataclasses.replace(finding, fix=cause.fix) for cause in causes), finding)
 
 
 def _story(timeline: Timeline, incident: Incident, symptoms: list[Finding]) -> list[Finding]:
@@ -159,6 +171,8 @@ def _explanations(scene: Scene, works: list[Work], symptoms: list[Finding]) -> I
         if not any(_says_more_than_a_line(finding, scene) for finding in symptoms):
             yield from seen("hungry-line")
     yield around if incident.kind != "refused" else []
+    if incident.kind == "killed" and not scene.timeline.events(WorkerOverLimit):  # by the job, not by Dask
+        yield [one for one in symptoms if one.code == "page-cache"]
 
 
 def _says_more_than_a_line(finding: Finding, scene: Scene) -> bool:

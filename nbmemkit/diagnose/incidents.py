@@ -29,8 +29,12 @@ _TASK_SIZE = 1000  # bytes that Dask needs to keep track of one, at the least
 
 def incident_in(timeline: Timeline) -> Incident | None:
     """The gravest."""
-    if (found := next(_troubles(timeline), None)) is None:
-        return None
+    found = next(_troubles(timeline), None)
+    return found and measured(timeline, found)
+
+
+def measured(timeline: Timeline, found: Incident) -> Incident:
+    """With what was held, and what was running."""
     time = found.time
     main = timeline.highest("main")
     start = timeline.statement_at(time)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from ..model.account import Holding
 from ..model.repetitions import Counts, Reading, Repetitions
-from ..model.units import KiB, MiB, format_size
+from ..model.units import KiB, MiB, format_size, listing
 from . import holdings
 from .problem import Problem, advice
 from .script import Script, Site
@@ -96,7 +96,7 @@ def judge(readings: Sequence[Reading]) -> Verdict:
 
 
 def open_clusters(run: Repetitions) -> Iterator[Problem]:
-    return holdings.open_clusters(_rising(run.readings).clusters)
+    return holdings.open_clusters(run.clusters_left_open if _rising(run.readings).clusters else 0)
 
 
 def held_futures(run: Repetitions) -> Iterator[Problem]:
@@ -118,11 +118,10 @@ def leak(run: Repetitions) -> Iterator[Problem]:
         if verdict == "leak"
     }
     left = [f"{format_size(size)} in the {place}" for place, size in leaking.items()]
-    left += [
-        f"more {what.replace('_', ' ')}" for what, rise in _rising(run.readings)._asdict().items() if rise
-    ]
+    if more := [what.replace("_", " ") for what, rise in _rising(run.readings)._asdict().items() if rise]:
+        left.append(f"more {listing(more)}")
     summary, fix = (
-        f"Each repetition leaves {', '.join(left)}.",
+        f"Each repetition leaves behind {listing(left)}.",
         "# Close what the code opens. This says what is still there.\n%memwhy",
     )
     gains = (

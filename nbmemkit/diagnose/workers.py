@@ -7,6 +7,7 @@ from ..model.code import makes_cluster
 from ..model.events import JobEnded, Stalled, WorkerLeft, WorkerOverLimit
 from ..model.exhibits import code_at
 from ..model.lines import sightings
+from ..model.tasks import is_assembly
 from ..model.timeline import Source, Timeline
 from ..model.units import count, format_seconds, format_size
 from .fixes import WRITE_THE_RESULT, more_memory
@@ -59,7 +60,7 @@ def worker_killed(timeline: Timeline) -> Iterator[Problem]:
     others = f" {count(len(killed), 'worker')} died this way." if len(killed) > 1 else ""
     limit = f" of its {format_size(worker.limit)}" if worker.limit else ""
     tasks = _suspects(timeline, worker, event)
-    assembling = any(task.startswith("finalize") for task in tasks)
+    assembling = any(map(is_assembly, tasks))
     yield Problem(
         "error",
         f"{worker.title} ran out of memory{_running(_named(timeline, worker, event))}. It was last seen at "
@@ -112,7 +113,7 @@ def _named(timeline: Timeline, worker: Source, death: WorkerLeft) -> Sequence[st
 
 
 def _running(tasks: Sequence[str]) -> str:
-    if any(task.startswith("finalize") for task in tasks):
+    if any(map(is_assembly, tasks)):
         return " while it put the result together"
     return f" while running {' or '.join(f'`{task}`' for task in tasks)}" if tasks else ""
 

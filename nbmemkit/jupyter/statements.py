@@ -22,6 +22,8 @@ def abridge(source: str) -> str:
 
 def quote(python: str, node: ast.stmt) -> str:
     """The start of a statement, with the calls that IPython makes of magics and `!` turned back."""
+    if isinstance(node, ast.Try):  # its first line says nothing
+        return abridge(f"try: {quote(python, node.body[0]).removesuffix(' …')}\n…")
     first, *rest = python.split("\n")[node.lineno - 1 : node.end_lineno]
     first = first.encode(errors="replace")[node.col_offset : None if rest else node.end_col_offset].decode()
     return abridge("\n".join([re.sub(r"get_ipython\(\)\.(\w+)(\(.*)\)$", _as_typed, first), *rest[:1]]))

@@ -29,4 +29,5 @@ class Repetitions(NamedTuple):
     before: Objects
     after: Objects
     line: tuple[int, int, str] | None
+    clusters_left_open: int  # by all the repetitions, the warm-up included
     code: Code | None = None

@@ -35,3 +35,12 @@ class Tasks:
     order: list[tuple[int, tuple[int, ...]]] = field(default_factory=list)
     count: int = 0
     at_rest: int = 0  # the size of a trial's process, with the libraries that the tasks import
+
+
+def is_assembly(task: str) -> bool:
+    """Whether it is Dask's task that puts a result together, such as `finalize-hlgfinalizecompute`."""
+    return task.startswith("finalize")
+
+
+def task_title(task: str, quote: str = "`") -> str:
+    return "putting the result together" if is_assembly(task) else f"{quote}{task}{quote}"

@@ -3,6 +3,7 @@
 import math
 import numbers
 import re
+from collections.abc import Sequence
 
 from .errors import InputError, closest
 
@@ -107,3 +108,8 @@ def format_seconds(seconds: float) -> str:
 def count(number: int, noun: str) -> str:
     """ "1 worker", "1,000 workers"."""
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def listing(items: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from ..model.events import CellEnd, Running, Statement
 from ..model.lines import TOP_LEVEL, sightings
+from ..model.tasks import task_title
 from ..model.timeline import Timeline
 from .chart import Activity
 
@@ -72,6 +73,8 @@ def _tasks(timeline: Timeline) -> Iterator[Activity]:
                 stretch.update(event.tasks)
     for number, stretch in enumerate(names):
         if stretch:
-            named = ", ".join(name[:_LONGEST_NAME] for name in sorted(stretch)[:_MOST_NAMES])
+            named = ", ".join(
+                task_title(name, quote="")[:_LONGEST_NAME] for name in sorted(stretch)[:_MOST_NAMES]
+            )
             more = f" and {len(stretch) - _MOST_NAMES} more" if len(stretch) > _MOST_NAMES else ""
             yield Activity(number * width, (number + 1) * width, f"tasks: {named}{more}")

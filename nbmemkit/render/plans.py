@@ -114,7 +114,8 @@ def running_cluster(survey: Survey, dashboard: str | None) -> Iterator[Block]:
         memory = format_size(group.memory) if group.memory else "no memory limit"
         blas = count(group.blas_threads, "thread") if group.blas_threads else "an unknown number of threads"
         yield Line(
-            f"Read back from {count(group.workers, 'worker')}: each has {count(group.threads, 'thread')} and "
+            f"Read back from {count(group.workers, 'worker')}: {'it' if group.workers == 1 else 'each'} has "
+            f"{count(group.threads, 'thread')} and "
             f"{memory}, where the system allows {format_size(group.job_limit)} ({group.job_limit_origin}). "
             f"Results that do not fit go to `{group.spill_folder}` "
             f"({group.spill_filesystem or 'unknown file system'}). Linear algebra (BLAS) uses {blas}."

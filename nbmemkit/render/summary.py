@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ..model.cells import cells_in
 from ..model.lines import held_at, sightings
 from ..model.series import Series
+from ..model.tasks import task_title
 from ..model.timeline import PROCESS_ROLES, Source, Timeline
 from ..model.units import MiB, format_seconds, format_size
 from .document import Block, Figures, Line
@@ -59,7 +60,7 @@ def _where_it_peaked(timeline: Timeline) -> Iterator[tuple[str, str]]:
     if source is None or series is None or series.rise < MiB:
         return
     if tasks := list(dict.fromkeys(map(timeline.task_name, timeline.tasks_at_peak(source)))):
-        yield "tasks at the peak", ", ".join(f"`{task}`" for task in tasks[:2])
+        yield "tasks at the peak", ", ".join(map(task_title, tasks[:2]))
     statement = timeline.statement_at(reached := series.reached_peak())
     if timeline.has_cells and not any(cell.start <= reached <= cell.end for cell in cells_in(timeline)):
         return

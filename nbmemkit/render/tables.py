@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..model.events import TasksRan
 from ..model.lines import highest_by_line, sightings
+from ..model.tasks import task_title
 from ..model.timeline import Timeline
 from ..model.units import MiB, format_size
 from .document import Block, Folded, Line, Table
@@ -58,7 +59,7 @@ def folded_tables(timeline: Timeline) -> Iterator[Block]:
     if tasks := task_rows(timeline)[:_ROWS]:
         rows = [
             (
-                f"`{row.task}`",
+                task_title(row.task),
                 f"{row.calls:,}",
                 format_size(row.peak) + ("" if row.exact else " *"),
                 format_size(row.result),

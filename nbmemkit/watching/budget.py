@@ -75,10 +75,14 @@ class Guard:
         if not (passings := timeline.events(OverBudget)):
             return None
         worst = max(passings, key=lambda event: event.size)
+        outcome = (
+            "The code was interrupted, but caught the error and went on, so its results may be incomplete"
+            if self._answered
+            else "The code ended before it could be stopped"
+        )
         return (
             f"the budget of {format_size(timeline.header.details['budget'])} was passed, at "
-            f"{format_size(worst.size)}, and the code was not stopped: it caught the error or could not be "
-            f"reached, so its results may be incomplete. {self._whose(worst)}"
+            f"{format_size(worst.size)}. {outcome}. {self._whose(worst)}"
         )
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
@@ -143,7 +147,7 @@ class Guard:
         else:
             advice = "Use fewer processes at a time, or give each less work."
         return (
-            f"Stopped at {format_size(passing.size)}, over the budget of {format_size(budget)}. "
+            f"Stopped at {format_size(max(passing.size, passing.main))}, over the budget of {format_size(budget)}. "
             f"{self._whose(passing)}. Your data is intact. {advice}"
         )
 

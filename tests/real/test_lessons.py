@@ -1,4 +1,4 @@
-"""Each lesson, as on Binder: 2 GiB and one core. `pytest -s` prints each one's time and memory."""
+"""Each lesson as on Binder: 2 GiB, one core, every cell watched. `pytest -s` prints its time and memory."""
 
 import os
 import re
@@ -42,7 +42,7 @@ CONTRASTS = {
             "first(held) == ['held-futures']",
             "first(forgotten) == ['open-clusters']",
         ],
-        ["[output-history]"],
+        ["[output-history]", "5 clusters that"],
     ),
     "05": (
         ["first(before)", "not first(after)", "before.peak('worker') > 1.5 * after.peak('worker')"],
@@ -51,6 +51,7 @@ CONTRASTS = {
     "06": (
         [
             "first(killed) == ['page-cache']",
+            "all('mk.to_zarr' in finding.fix for finding in killed.findings)",  # and not more memory
             "re.search(r'\\d\\d\\d MiB', repr(filled))",  # the system may have dropped some
             "'MiB' not in repr(spared)",
         ],
@@ -61,14 +62,90 @@ CONTRASTS = {
         ["#SBATCH --mem="],
     ),
     "08": (
-        ["first(before) == ['kernel-killed']", "first(sick) == ['node-leak']"],
-        ["ran out of memory", "over the budget"],
+        [
+            "first(before) == ['hungry-line']",
+            "after.peak('main') < 0.9 * before.peak('main')",
+            "first(sick) == ['node-leak']",
+        ],
+        ["ran out of memory in line 4 of model.py", "over the budget"],
     ),
     "09": (
         ["first(before) == ['partition-too-large']", "not first(after)", "first(merged) == ['join-fan-out']"],
         ["[wasteful-dtype]", "by 365"],
     ),
 }
+
+_STEP = "means = []\ndef step():\n    field = rng.random((1500, 1500))\n    "
+_CELSIUS = "celsius = (xr.open_mfdataset([path], chunks={'time': 16}).t2m"
+_CACHE = "gibibytes = killed.to_dataframe().query(\"metric == '{}'\").value.{}"
+_PLAN = "plan = mk.plan_cluster(**{{'kind': 'pbs', 'threads': 4, 'memory': '16GiB', 'queue': 'normal'}} | {})"
+_RAIN = "with_rain = visits.merge(readings.groupby('station', observed=True, as_index=False).rain.{}, on='station')"
+# What a student might well answer, and a word of the hint that it must get.
+WRONG_ANSWERS = {
+    "01": {
+        "%%memwatch --as mine\nhottest = float(xr.open_dataset(path, cache=False).t2m.max())": "loaded",
+        "%%memwatch --as mine\nhottest = float(ds.t2m.isel(time=slice(30)).max())": "not the highest",
+        "%%memwatch --as mine\nhottest = 320": "not the highest",
+        "%%memwatch --as mine\nhottest = float('nan')": "not the highest",
+        "%%memwatch --as mine\nhottest = ds.t2m.max()": ".compute()",
+        "%%memwatch --as mine\nhottest = ds.t2m.isel(time=0).max('lat').compute()": "one number",
+    },
+    "02": {
+        "celsius = None": "with chunks",
+        "celsius = xr.open_dataset(path).t2m.isel(time=0) - 273.15": "with chunks",
+        "celsius = (xr.open_mfdataset([path]).chunk(time=1).t2m - 273.15).mean('time')": "still finds",
+        f"{_CELSIUS}).mean('time')": "Celsius",
+        f"{_CELSIUS} - 273.15)[:100].mean('time')": "all days",
+        f"{_CELSIUS} - 273.15).mean('lat')": "all days",
+    },
+    "03": {
+        "plan = None": "not the kind of thing",
+        "plan = mk.plan_cluster()": "set the variable to 0",
+        "plan = mk.plan_cluster(env={'MALLOC_TRIM_THRESHOLD_': 65536})": "set the variable to 0",
+        "plan = mk.plan_cluster(env={'MALLOC_TRIM_TRESHOLD_': 0})": "read its finding",
+    },
+    "04": {
+        f"{_STEP}pass": "add one item",
+        f"{_STEP}means.append(field.mean)": "still holds",
+        f"{_STEP}means.append(0.5)": "that call's field",
+        f"{_STEP}means.append(field.sum())": "that call's field",
+    },
+    "05": {
+        "tiles = None": "not the kind of thing",
+        "tiles = year.chunk(time=-1, lat=30, lon=30)": "from a store",
+        "tiles = mk.rechunk(year[{'lat': slice(30)}], {'time': 73, 'lat': 30, 'lon': 30}, 'a.zarr')": "365",
+        "tiles = mk.rechunk(year[{'lat': slice(30)}], {'time': -1, 'lat': 30, 'lon': 30}, 'b.zarr')": "same data",
+    },
+    "06": {
+        "gibibytes = None": "one number",
+        _CACHE.format("cache", "max() / 1e9"): "2**30",
+        _CACHE.format("cache", "mean() / 2**30"): "highest",
+        _CACHE.format("usage", "max() / 2**30"): "`cache`",
+    },
+    "07": {
+        "plan = None": "not the kind of thing",
+        _PLAN.format({"adapt": (0, 20), "kind": "slurm"}): "PBS",
+        _PLAN.format({"workers": 20}): "adapt=",
+        _PLAN.format({"adapt": (0, 20), "memory": "16GB"}): "GiB is not GB",
+        _PLAN.format({"adapt": (0, 20), "queue": "normal2"}): "queue=",
+    },
+    "08": {
+        f"worst = {answer}": "highest rate"
+        for answer in ("None", "'n1'", "'n1 n2 n3'", "nodes.to_dataframe().label")
+    },
+    "09": {
+        "with_rain = None": "not the kind of thing",
+        "with_rain = readings.groupby('station', observed=True, as_index=False).rain.mean()": "each visit",
+        "with_rain = visits.assign(rain=readings.rain.mean())": "own station",
+        _RAIN.format("sum()"): "the mean",
+        _RAIN.format("first()"): "all the readings",
+    },
+}
+
+
+def as_offered(code):
+    """Without the first line that watches it, and the digits that make a store's name unique."""
+    return re.sub(r"^%%memwatch.*\n|-[0-9a-f]{8}(?=\.zarr)", "", code).strip()
 
 
 @contextmanager
@@ -93,7 +170,13 @@ def tree_sizes(pid):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
-def test_the_lesson_shows_its_contrast_and_marks_its_exercise(path, tmp_path):
+def test_the_lesson_shows_its_contrast_and_marks_its_exercise(path, tmp_path, tmp_path_factory):
+    startup = tmp_path_factory.mktemp("ipython") / "profile_default" / "startup"
+    startup.mkdir(parents=True)
+    (startup / "enabled.py").write_text(
+        "import nbmemkit.startup\nnbmemkit.startup.start(get_ipython(), 'auto')"
+    )
+    binder = {"MEM_LIMIT": str(2**31), "CPU_LIMIT": "1", "IPYTHONDIR": str(startup.parents[1])}
     shutil.copy(path.with_name("course.py"), tmp_path)
     cells, shown = nbformat.read(path, 4).cells, ""
     (check,) = (cell.source for cell in cells if "check" in cell.metadata.get("tags", ()))
@@ -101,7 +184,7 @@ def test_the_lesson_shows_its_contrast_and_marks_its_exercise(path, tmp_path):
         r"Solution</summary>\s+```python\n(.*?)```", "".join(c.source for c in cells), re.DOTALL
     )
     *lesson, clean_up = (cell.source for cell in cells if cell.cell_type == "code")
-    with Kernel(tmp_path, MEM_LIMIT=str(2**31), CPU_LIMIT="1") as kernel, tree_sizes(kernel.pid) as sizes:
+    with Kernel(tmp_path, **binder) as kernel, tree_sizes(kernel.pid) as sizes:
         cores = sorted(os.sched_getaffinity(0))
         for thread in psutil.Process(kernel.pid).threads():
             os.sched_setaffinity(thread.id, [cores[os.getpid() % len(cores)]])
@@ -109,14 +192,21 @@ def test_the_lesson_shows_its_contrast_and_marks_its_exercise(path, tmp_path):
         for source in lesson:
             cell = kernel.run(source)
             shown += f"{cell.text}\n{cell.stdout}\n{cell.result}"
+            assert not re.search("Warning:|already in use", cell.stderr), cell.stderr
         print(f"\n{path.stem}: {time.monotonic() - started:.0f} s, {max(sizes) / 2**30:.2f} GiB")
         assert "✗ Not yet" in cell.stdout
+        for answer, hint in WRONG_ANSWERS[path.stem[:2]].items():
+            kernel.run(answer)
+            assert re.search(f"✗ Not yet: .*{re.escape(hint)}", kernel.run(check).stdout), answer
         kernel.run(solution)
         assert "✓ Right" in kernel.run(check).stdout
         kernel.run(f"import re{HELPERS}")
         truths, words = CONTRASTS[path.stem[:2]]
         assert [truth for truth in truths if not kernel.value(f"bool({truth})")] == [], shown
         assert [word for word in words if word not in shown] == [], shown
+        for cell in cells:
+            if "corrected" in cell.metadata.get("tags", ()):
+                assert as_offered(cell.source) == as_offered(kernel.value("before.findings[0].fix"))
         kernel.run(clean_up)
         assert set(os.listdir(tmp_path)) <= {"course.py", "__pycache__"}
     assert max(sizes) < 1.6 * 2**30

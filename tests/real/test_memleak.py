@@ -87,7 +87,8 @@ def test_clusters_that_are_only_scaled_to_zero(kind, request):
     _, verdict, found = judge(kernel, body + "client.close(); cluster.close()", repeat=5)
     assert verdict != "leak"
     assert found == []
-    _, verdict, found = judge(kernel, body + "cluster.scale(0)\ndel client, cluster", repeat=5)
+    cell, verdict, found = judge(kernel, body + "cluster.scale(0)\ndel client, cluster", repeat=5)
+    assert "5 clusters that you no longer use" in cell.text
     assert (verdict, found) == ("leak", ["open-clusters", "leak"])
 
 
