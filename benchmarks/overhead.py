@@ -11,12 +11,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import frame, MiB, chosen, plain_client, row
+from common import frame, MiB, chosen, cpu_seconds, plain_client, row
 import psutil
 from support.kernels import Kernel
 from support.traces import Trace
 
 import nbmemkit as mk
+from nbmemkit.cli import startup_file
 from nbmemkit.diagnose.leaks import student_t
 from nbmemkit.model.events import Submitted
 
@@ -240,6 +241,26 @@ def cells(folder):
     row("growth after 2,000 and 4,000 cells, watched and then plain, MiB", *growth[0], *growth[1])
 
 
+def enabled(folder):
+    """The file of `nbmemkit enable` goes into a profile of its own, so that this environment stays as it is."""
+    startup = folder / "enabled" / "profile_default" / "startup"
+    startup.mkdir(parents=True)
+    (startup / "watch.py").write_text(startup_file._TEXT.format(made=0, budget="auto", path=""))
+
+    def milliseconds(profile):
+        started = time.perf_counter()
+        with Kernel(folder, IPYTHONDIR=str(folder / profile)) as kernel:
+            ready, cpu = time.perf_counter() - started, cpu_seconds(psutil.Process(kernel.pid))
+            return [
+                1000 * one for one in (ready, cpu, seconds(kernel, "x = 1"), seconds(kernel, "x = 1", 30))
+            ]
+
+    pairs = [(milliseconds("enabled"), milliseconds("plain")) for _ in range(15)]
+    for n, what in enumerate(("a kernel's start", "its CPU", "its first cell", "each later cell")):
+        ours, plain = (statistics.median(pair[side][n] for pair in pairs) for side in (0, 1))
+        row(f"{what}, enabled and plain, ms", ours, plain, ours / plain)
+
+
 def median_ms(action, times, pause=0.0):
     def once():
         time.sleep(pause)
@@ -322,6 +343,6 @@ def slowdown(folder, allowance=300):
 
 if __name__ == "__main__":
     row("what", "ours", "peer", "ratio")
-    for part in chosen(spikes, submissions, tables, sampling, cells, drawing, memwhy, slowdown):
+    for part in chosen(spikes, submissions, tables, sampling, cells, enabled, drawing, memwhy, slowdown):
         with tempfile.TemporaryDirectory() as scratch:
             part(Path(scratch))

@@ -10,6 +10,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import dask
 import netCDF4
 import numpy as np
 
@@ -143,10 +144,6 @@ def _exercise(hints):
     return check
 
 
-def _is_lazy(answer):
-    return bool(getattr(answer, "chunks", None))
-
-
 def _is_number(answer):
     return isinstance(answer, numbers.Real) or getattr(answer, "shape", None) == ()
 
@@ -160,7 +157,7 @@ def _days():
 
 @_exercise
 def check_hottest(hottest, mine, in_chunks):
-    if _is_lazy(hottest):
+    if dask.is_dask_collection(hottest):
         yield "`hottest` is still only a plan, so add .compute()"
     if not _is_number(hottest):
         yield "`hottest` should be one number"
@@ -172,7 +169,7 @@ def check_hottest(hottest, mine, in_chunks):
 
 @_exercise
 def check_celsius(celsius):
-    if not _is_lazy(celsius):
+    if not dask.is_dask_collection(celsius):
         yield "`celsius` should be an array with chunks that has not been computed"
     if mk.check(celsius).findings:
         yield "`%memcheck celsius` still finds a problem, and shows how to mend it"

@@ -190,7 +190,7 @@ def inputs_held(work: Work, *, is_trouble: bool = False) -> Iterator[Problem]:
         return
     script, firsts = script_of(work), [computed_first(work, step, between) for _, step, between in found]
     sites, edits = [site for site, _ in firsts if site], [edit for _, more in firsts for edit in more]
-    cure = "If that is computed first, the chunks can pass through one by one."
+    cure = "If you compute first what they wait for, the chunks can pass through one by one."
     is_small = max(step.nbytes for step in leading if step.is_variable or step is reduction) <= NOTABLE / 2
     if grouped and is_small and len(found) == 1 and (by_block := anomaly_by_block(work, reduction, leading)):
         edits = by_block

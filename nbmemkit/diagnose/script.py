@@ -214,7 +214,7 @@ class Script:
     def where(self, site: Site) -> str:
         number = site.passage.line + site.node.lineno - 1
         if self.code.is_checked:
-            return "the checked expression" if self.in_cell(site) else f"line {number} of an earlier cell"
+            return "the checked expression" if self.in_cell(site) else f"line {number} of its cell"
         return f"line {number}" if self.in_cell(site) or not self.code.in_notebook else "an earlier cell"
 
     def quote(self, site: Site) -> str:

@@ -1,7 +1,7 @@
 // Draws a chart that answers questions, in place of the still picture before it. interactive.py writes its data.
 (tag => {
   if (customElements.get(tag)) return;
-  const LEFT = 62, RIGHT = 12, ROW = 18, HEIGHT = 230, STRIP = 36, CHARACTER = 6.6;
+  const LEFT = 62, RIGHT = 12, ROW = 18, HEIGHT = 230, STRIP = 36, CHARACTER = 7.1;
   document.head.append(Object.assign(document.createElement("style"), { textContent: `
     ${tag} { display: block; font: 12px/1.5 system-ui, sans-serif;
       --paper: var(--jp-layout-color0, var(--vscode-editor-background, Canvas)) }

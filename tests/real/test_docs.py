@@ -13,6 +13,7 @@ from support.kernels import Kernel
 from nbmemkit import cli
 from nbmemkit.diagnose.rules import REGISTRY
 from nbmemkit.jupyter import cluster_magic, open_magic, report_magics, watch_magic
+from nbmemkit.render.manual import explanation
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -70,12 +71,23 @@ def test_the_reference_is_the_parsers_own():
     assert (ROOT / "docs/reference.md").read_text() == text
 
 
-def test_every_code_has_its_row_and_every_link_its_page():
-    rows = re.findall(r"^\| `([a-z-]+)` \| (\w+) \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
-    assert sorted(rows) == sorted((code, entry.role) for code, entry in REGISTRY.items())
-    links = [
-        page.parent / target
-        for page in PAGES
-        for target in re.findall(r"\]\(([\w/.]+)[#)]", page.read_text())
-    ]
-    assert [link for link in links if not link.exists()] == []
+def test_every_code_has_its_section_with_an_example_and_an_explanation_that_findings_can_show():
+    pattern = r"^### `([a-z-]+)`\n[^#]*?```text\n\w+ \[\1\] .*?\*\*Kind:\*\* (\w+)"
+    sections = re.findall(pattern, (ROOT / "docs/findings.md").read_text(), re.MULTILINE | re.DOTALL)
+    assert sorted(sections) == sorted((code, entry.role) for code, entry in REGISTRY.items())
+    assert [
+        code for code in REGISTRY if not re.fullmatch(r"[^*\[]{80,}\.", " ".join(explanation(code)))
+    ] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_has_its_page_and_its_heading():
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\(([\w/.]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            assert not anchor or anchor in anchors(target), (page.name, name, anchor)

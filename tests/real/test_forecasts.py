@@ -101,7 +101,7 @@ def test_a_hungry_function_gets_fewer_threads_or_else_more_memory(kernel, size, 
     assert check(kernel, "work")[0].startswith("Unknown")
     text, fix = check(kernel, "--trial work")
     assert text.startswith("It does not fit")
-    assert "`smooth` in line 1 of an earlier cell" in text
+    assert "`smooth` in line 1 of its cell" in text
     assert cure in fix
     kernel.run(fix)
     assert run_and_compare(kernel, trial=True) == 2
