@@ -32,6 +32,11 @@ def read_field(path: str, name: str) -> int | None:
     return read_table(path, name).get(name)
 
 
+def read_stat(pid: int) -> list[str]:
+    """The fields of /proc/PID/stat that follow the name."""
+    return (read_text(f"/proc/{pid}/stat") or "").rpartition(")")[2].split()
+
+
 def nameless_file() -> int:
     """A descriptor. Our other processes open it by its path in /proc, and nothing is left when all have ended."""
     import tempfile

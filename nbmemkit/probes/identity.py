@@ -4,7 +4,7 @@ import os
 import time
 
 from ..model.events import Died
-from .files import read_text
+from .files import read_stat, read_text
 
 _STATE, _START_TIME, _EXIT_CODE = 0, 19, 49  # among the fields of /proc/PID/stat that follow the name
 
@@ -12,7 +12,7 @@ _STATE, _START_TIME, _EXIT_CODE = 0, 19, 49  # among the fields of /proc/PID/sta
 def birth(pid: int) -> str | None:
     """Something that only this process has; None if it is not running."""
     if os.path.exists("/proc/self/stat"):
-        fields = (read_text(f"/proc/{pid}/stat") or "").rpartition(")")[2].split()
+        fields = read_stat(pid)
         boot = (read_text("/proc/sys/kernel/random/boot_id") or "").strip()
         return f"{boot}/{fields[_START_TIME]}" if fields and fields[_STATE] != "Z" else None
     import psutil

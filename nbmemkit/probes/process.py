@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 from typing import Protocol
 
-from .files import nameless_file, read_field, read_text
+from .files import nameless_file, read_field, read_stat, read_text
 
 _PEAK_MODES = ("exact", "sampled", "psutil")
 
@@ -18,6 +18,11 @@ def peak_mode() -> str:
 
         raise unknown("NBMEMKIT_PEAKS mode", mode, _PEAK_MODES)
     return mode
+
+
+def without_resets(mode: str) -> str:
+    """The mode for a process whose high-water mark is not ours to reset."""
+    return "sampled" if mode == "exact" else mode
 
 
 @functools.cache
@@ -35,7 +40,7 @@ def read_activity(pid: int, mode: str) -> dict[str, int]:
 
 def read_reaped(pid: int) -> str:
     """Something that changes whenever the process collects a child that has ended: the children's page faults."""
-    return "".join((read_text(f"/proc/{pid}/stat") or "").rpartition(")")[2].split()[8:9])
+    return "".join(read_stat(pid)[8:9])
 
 
 class ProcessProbe(Protocol):
@@ -166,9 +171,14 @@ def read_size(pid: int) -> int:
     return int((read_text(f"/proc/{pid}/statm") or "0 0").split()[1]) * mmap.PAGESIZE
 
 
+def rss_of(probe: ProcessProbe) -> int:
+    """0 once the process has gone."""
+    return (probe.read() or (0, 0))[0]
+
+
 def own_rss() -> int:
     probe = open_process(os.getpid(), "sampled")
     try:
-        return (probe.read() or (0, 0))[0]
+        return rss_of(probe)
     finally:
         probe.close()

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Container
 
-from .files import read_text
+from .files import read_stat, read_text
 from .process import has_proc
 
 _FORKED_WITHOUT_EXEC = 0x40
@@ -60,23 +60,18 @@ def _children(pid: int) -> list[int]:
     return [int(child) for text in lists for child in text.split()]
 
 
-def _stat(pid: int) -> list[str]:
-    """The fields of /proc/PID/stat that follow the name."""
-    return (read_text(f"/proc/{pid}/stat") or "").rpartition(")")[2].split()
-
-
 def _starting(pid: int) -> bool:
     """From vfork to exec a child shows its parent's size. Unlike a fork, it has touched few pages."""
-    flags, page_faults = map(int, _stat(pid)[6:8] or (0, 0))
+    flags, page_faults = map(int, read_stat(pid)[6:8] or (0, 0))
     return bool(flags & _FORKED_WITHOUT_EXEC) and page_faults < _FEW_PAGES
 
 
 def is_bare_copy(pid: int) -> bool:
     """Whether it is a fork that has done next to nothing yet, so that its size is all its parent's."""
     if (
-        not (own := _stat(pid))
+        not (own := read_stat(pid))
         or not int(own[6]) & _FORKED_WITHOUT_EXEC
-        or not (parent := _stat(int(own[1])))
+        or not (parent := read_stat(int(own[1])))
     ):
         return False
     page_faults, seconds = int(own[7]), (int(own[11]) + int(own[12])) / os.sysconf("SC_CLK_TCK")

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from ..model.events import OverBudget
-from ..probes.process import ProcessProbe, open_process
+from ..probes.process import ProcessProbe, open_process, rss_of, without_resets
 from ..probes.sharing import proportional, shared_among
 from ..probes.tree import ProcessTree
 
@@ -13,7 +13,7 @@ _RECOUNT = 0.25
 class TreeTotal:
     def __init__(self, pid: int, sampler_pid: int, mode: str) -> None:
         self._pid, self._sampler_pid = pid, sampler_pid
-        self._mode = "psutil" if mode == "psutil" else "sampled"
+        self._mode = without_resets(mode)
         self._tree = ProcessTree(pid, mode)
         self._probes: dict[int, ProcessProbe] = {}
         self._sizes: dict[int, int] = {}
@@ -29,7 +29,7 @@ class TreeTotal:
             for pid in {self._pid, *self._tree.descendants()} - {self._sampler_pid} - self._probes.keys():
                 with suppress(OSError):
                     self._probes[pid], self._recount_at = open_process(pid, self._mode), 0.0
-        self._sizes = sizes = {pid: (probe.read() or (0, 0))[0] for pid, probe in self._probes.items()}
+        self._sizes = sizes = {pid: rss_of(probe) for pid, probe in self._probes.items()}
         for pid in [pid for pid, size in sizes.items() if not size]:
             self._probes.pop(pid).close()
             self._recount_at = 0.0

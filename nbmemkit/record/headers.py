@@ -6,6 +6,7 @@ import sys
 import time
 from typing import Any
 
+from ..model.environment import THREAD_VARIABLES
 from ..model.timeline import Header
 from ..model.version import VERSION
 from ..probes.identity import birth
@@ -21,9 +22,7 @@ _MEMORY_SETTINGS = (
     "MALLOC_ARENA_MAX",
     "GDAL_CACHEMAX",
     "NBMEMKIT_PEAKS",
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
+    *THREAD_VARIABLES,
     "MEM_LIMIT",
     "CPU_LIMIT",
 )

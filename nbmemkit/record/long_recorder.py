@@ -1,5 +1,6 @@
 """A recording of days: looks often, writes seldom, and keeps each stretch's peak."""
 
+from ..probes.process import without_resets
 from ..probes.programs import anonymous_by_name
 from . import records
 from .meters import HostMeter
@@ -22,7 +23,7 @@ class LongRecorder:
     def __init__(self, pid: int | None, mode: str, main: dict[str, object]) -> None:
         """A process that is only attached to keeps its high-water mark, for it is not ours to reset."""
         self._host = HostMeter(mode, pid or "self", job=pid is not None)
-        self._tree = pid and TreeMeter(pid, "psutil" if mode == "psutil" else "sampled", main)
+        self._tree = pid and TreeMeter(pid, without_resets(mode), main)
         self._sources = self._host.sources()
         self._samples: list[Sample] = []
         self._programs: list[str] = []

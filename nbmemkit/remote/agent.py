@@ -13,6 +13,7 @@ from distributed import WorkerPlugin
 from ..model.events import Cached, Gap, Held, Imported, TypedEvent, WorkerPeak
 from ..probes.caches import read_caches, release_arrow
 from ..probes.node import host_name
+from ..probes.process import without_resets
 from ..record import records
 from ..record.meters import HostMeter, ProcessMeter
 from ..record.records import Record, Sample
@@ -183,7 +184,7 @@ class Agent(OnWorker, WorkerPlugin):
         now, worker = time.monotonic(), self._worker
         if self._meter is None:
             # The kernel's own sampler owns the high-water mark of a worker that is one of its threads.
-            mode = "sampled" if self._is_in_kernel and self._mode == "exact" else self._mode
+            mode = without_resets(self._mode) if self._is_in_kernel else self._mode
             self._meter, self._started, self._held = ProcessMeter(worker.address, os.getpid(), mode), now, 0
             self._calls.use(self._meter)
             if self._lines:

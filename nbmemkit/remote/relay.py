@@ -25,6 +25,7 @@ from ..model.events import (
     WorkerResumed,
 )
 from ..probes.node import host_name
+from ..probes.process import without_resets
 from ..record import records
 from ..record.meters import ProcessMeter
 from ..record.records import Record
@@ -213,7 +214,7 @@ class Relay(SchedulerPlugin):
     def _measure(self) -> None:
         scheduler = self._scheduler
         if self._meter is None:
-            mode = "sampled" if self._in_kernel and self._mode == "exact" else self._mode
+            mode = without_resets(self._mode) if self._in_kernel else self._mode
             self._meter = ProcessMeter(scheduler.address, os.getpid(), mode)
         self._publish(self._meter.read(time.monotonic()))
 

@@ -8,7 +8,7 @@ from typing import Any
 from distributed import WorkerPlugin
 
 from ..probes import allocator
-from ..probes.process import ProcessProbe, open_process
+from ..probes.process import open_process, rss_of
 from .containment import OnWorker, contained
 from .distributed_internals import limit_of, results_of
 
@@ -46,7 +46,7 @@ class Trimmer(OnWorker, WorkerPlugin):
         limit = limit_of(worker) or float("inf")
         state, activity, idle_at, floor = worker.state, None, None, 0
         while not self._stopped.wait(_CHECK if idle_at else 2 * _CHECK):
-            now, unmanaged = time.monotonic(), (rss := _rss(probe)) - results_of(worker)[0]
+            now, unmanaged = time.monotonic(), (rss := rss_of(probe)) - results_of(worker)[0]
             self._be_frugal(rss > _FRUGAL_ABOVE * limit)
             latest = state.executed_count, len(state.tasks), rss >> 22
             if state.executing_count or latest != activity:
@@ -54,7 +54,7 @@ class Trimmer(OnWorker, WorkerPlugin):
             idle, floor = idle_at is not None and now > idle_at, min(floor, unmanaged)
             if idle or (rss > _TRIM_ABOVE * limit and unmanaged > floor + _STEP * limit):
                 allocator.trim()
-                floor, idle_at = _rss(probe) - results_of(worker)[0], None if idle else idle_at
+                floor, idle_at = rss_of(probe) - results_of(worker)[0], None if idle else idle_at
         probe.close()
 
     def _be_frugal(self, frugal: bool) -> None:
@@ -62,7 +62,3 @@ class Trimmer(OnWorker, WorkerPlugin):
             self._frugal = frugal
             for variable, size in self._thresholds.items():
                 allocator.set_threshold(variable, _GLIBC_DEFAULT if frugal else size)
-
-
-def _rss(probe: ProcessProbe) -> int:
-    return (probe.read() or (0, 0))[0]

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..model.events import TypedEvent
 from ..probes.functions import TaskNames
-from ..probes.process import ErasedPeaks, has_proc
+from ..probes.process import ErasedPeaks, has_proc, without_resets
 from ..probes.shuffles import ShuffleMeter
 from ..record.descriptor import Descriptor
 from ..record.meters import ProcessMeter
@@ -59,7 +59,7 @@ class ThreadedTasks:
     def _open(self) -> None:
         if self._meter is None:
             erased = ErasedPeaks(self.shared_path, in_program=True) if self.shared_path else None
-            mode = self.mode if erased or self.mode == "psutil" else "sampled"
+            mode = self.mode if erased else without_resets(self.mode)
             self._meter = ProcessMeter("", os.getpid(), mode, erased=erased)
             self._tasks.use(self._meter)
 
