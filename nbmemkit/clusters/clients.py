@@ -25,6 +25,12 @@ def current_client() -> Any:
     return client if client and client.status == "running" else None
 
 
+def workers_of(client: Any) -> dict[str, Any]:
+    """What the scheduler says of each, by its address. By default Dask would list only a few."""
+    workers: dict[str, Any] = client.scheduler_info(n_workers=-1)["workers"]
+    return workers
+
+
 class ClientHooks:
     """Wraps `Client.start` and `Client.close` while installed.
 

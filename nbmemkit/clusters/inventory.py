@@ -10,7 +10,7 @@ from ..probes.node import host_name
 from ..probes.own_memory import take_stock
 from ..remote import errands
 from ..remote.shipping import Shipped
-from .clients import current_client
+from .clients import current_client, workers_of
 from .distributed_internals import open_clients, open_clusters
 
 _PATIENCE = 60
@@ -75,13 +75,12 @@ def on_workers(client: Any) -> list[Stock]:
     """The stock of each worker process other than this one that answers."""
     if client is None or client.asynchronous:
         return []
-    workers = client.scheduler_info(n_workers=-1)["workers"]
-    nannied = [address for address, worker in workers.items() if not address.startswith("inproc")]
+    addresses = [address for address in workers_of(client) if not address.startswith("inproc")]
     answers = (
         client.run(
-            Shipped(errands.worker_stock), workers=nannied, on_error="ignore", callback_timeout=_PATIENCE
+            Shipped(errands.worker_stock), workers=addresses, on_error="ignore", callback_timeout=_PATIENCE
         )
-        if nannied
+        if addresses
         else {}
     )
     return [answer for answer in answers.values() if answer.get("pid") != os.getpid()]

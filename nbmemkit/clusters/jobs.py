@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .backends.system import JobState
+from .clients import workers_of
 from .interfaces import interfaces
 
 _SYSTEMS = {"SLURMJob": "slurm", "PBSJob": "pbs", "SGEJob": "sge", "LSFJob": "lsf", "HTCondorJob": "htcondor"}
@@ -112,7 +113,7 @@ def cause_of_end(log: str) -> tuple[str, bool] | None:
 
 
 def without_workers(client: Any) -> list[Job]:
-    names = [worker["name"] for worker in client.scheduler_info(n_workers=-1)["workers"].values()]
+    names = [worker["name"] for worker in workers_of(client).values()]
     return [job for job in jobs_of(client.cluster) if not any(map(job.runs, names))]
 
 

@@ -6,12 +6,13 @@ from typing import Any
 
 from ..model.errors import ClusterError
 from ..model.units import count
+from .clients import workers_of
 from .jobs import jobs_of
 
 
 def retire_surplus(client: Any, wanted: int, timeout: float) -> None:
     """Workers of one batch job leave together. Returns when they have gone."""
-    workers = client.scheduler_info(n_workers=-1)["workers"]
+    workers = workers_of(client)
     if len(workers) <= wanted:
         return
     if not hasattr(client.cluster, "worker_spec"):  # Gateway moves the results itself

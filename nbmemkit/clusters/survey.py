@@ -12,6 +12,7 @@ from ..model.survey import Group, Survey
 from ..remote.readback import read_back
 from ..remote.shipping import Shipped
 from . import jobs
+from .clients import workers_of
 
 _JOBS_ASKED = 5
 
@@ -34,7 +35,7 @@ def _requested_env(client: Any) -> Mapping[str, str]:
 
 def survey(client: Any, patience: float = 15.0) -> Survey:
     requested = _requested_env(client)
-    addresses = list(client.scheduler_info(n_workers=-1)["workers"])
+    addresses = list(workers_of(client))
     answers = client.sync(_ask, client, addresses, list(requested), patience)
     per_job = Counter(answer["job"] for answer in answers)
     groups: list[Group] = []

@@ -20,8 +20,7 @@ _MEMORY_OPTION = "(worker_)?mem(ory)?.*"
 def plan(request: Request) -> ClusterPlan:
     """Asks the site nothing: its options are matched when the cluster starts."""
     env = {**request.default_env, **request.env}
-    connection = {name: value for name, value in request.backend.items() if name in _CONNECTION}
-    options = {name: value for name, value in request.backend.items() if name not in _CONNECTION}
+    connection, options = _split(request.backend)
     usual = {
         "worker_cores": request.threads,
         "worker_memory": request.memory and round((request.memory + headroom(request.memory)) / GiB, 2),
@@ -37,15 +36,21 @@ def plan(request: Request) -> ClusterPlan:
     return ClusterPlan(request, workers, request.threads, request.memory, env, request.backend, code)
 
 
+def _split(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """(those that say how to reach the Gateway, the site's options)."""
+    connection = {name: value for name, value in arguments.items() if name in _CONNECTION}
+    return connection, {name: value for name, value in arguments.items() if name not in _CONNECTION}
+
+
 def create(plan: ClusterPlan) -> Any:
     if not importlib.util.find_spec("dask_gateway"):
         raise InputError("A Gateway cluster needs its client library: pip install dask-gateway")
     from dask_gateway import Gateway, GatewayCluster
 
-    connection = {name: value for name, value in plan._arguments.items() if name in _CONNECTION}
+    connection, given = _split(plan._arguments)
     try:
         options = Gateway(**connection).cluster_options()  # it closes itself, and minds being closed twice
-        _fill(options, plan)
+        _fill(options, plan, given)
         cluster = GatewayCluster(cluster_options=options, **connection)
     except InputError:
         raise
@@ -56,9 +61,8 @@ def create(plan: ClusterPlan) -> Any:
     return cluster
 
 
-def _fill(options: Any, plan: ClusterPlan) -> None:
+def _fill(options: Any, plan: ClusterPlan, given: Mapping[str, Any]) -> None:
     """What the site has no option for is left to the nanny plugin, as far as that can do it."""
-    given = {name: value for name, value in plan._arguments.items() if name not in _CONNECTION}
     for name in given.keys() - options.keys():
         raise unknown("option at this Gateway", name, options)
     _refuse_to_guess(options, plan, given)

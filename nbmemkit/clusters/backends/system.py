@@ -85,25 +85,19 @@ def ask(*command: str) -> str | None:
 
 def find_size(patterns: Sequence[str], texts: Sequence[object], default_unit: str = "") -> int | None:
     """The last size that one of the patterns finds. Batch systems' units are all binary."""
-    found = [
-        match["size"].strip()
-        for text in texts
-        for pattern in patterns
-        for match in re.finditer(pattern, str(text))
-    ]
-    if not found:
+    if not (match := _last_match(patterns, texts)):
         return None
-    number, unit = re.findall(r"([\d.]+)\s*([a-z]?)", found[-1].lower())[0]
+    number, unit = re.findall(r"([\d.]+)\s*([a-z]?)", match["size"].lower())[0]
     return int(binary_size(number + (unit or default_unit).replace("b", "")) or 0)
 
 
 def find_cores(patterns: Sequence[str], texts: Sequence[object]) -> int | None:
-    found = [
-        int(match["cores"].partition("-")[0])
-        for text in texts
-        for pattern in patterns
-        for match in re.finditer(pattern, str(text))
-    ]
+    match = _last_match(patterns, texts)
+    return int(match["cores"].partition("-")[0]) if match else None
+
+
+def _last_match(patterns: Sequence[str], texts: Sequence[object]) -> re.Match[str] | None:
+    found = [match for text in texts for pattern in patterns for match in re.finditer(pattern, str(text))]
     return found[-1] if found else None
 
 
