@@ -68,10 +68,10 @@ class Link:
         self._pending = asyncio.run_coroutine_threadsafe(request, self.client.loop.asyncio_loop)
         return self._pending
 
-    def wait(self, timeout: float = FLUSH_TIMEOUT + 1) -> None:
+    def wait(self) -> None:
         """For the last exchange. A client's loop cannot answer while it is itself waiting for us."""
         if self._pending and _waiting_loop.get() is not self.client.loop.asyncio_loop:
-            concurrent.futures.wait([self._pending], timeout)
+            concurrent.futures.wait([self._pending], FLUSH_TIMEOUT + 1)
 
     async def _exchange(self, **request: Any) -> None:
         async with self._in_order:

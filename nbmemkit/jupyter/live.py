@@ -35,7 +35,7 @@ def can_update(shell: Any) -> bool:
 class TextView:
     """An automatic view, as under `%memwatch on`, says little about an uneventful cell, and a quiet one nothing."""
 
-    def __init__(self, shell: Any, journal: LiveJournal) -> None:
+    def __init__(self, journal: LiveJournal) -> None:
         self._journal = journal
         self.is_automatic = "shown" in journal.header.details
         self._is_quiet = journal.header.details.get("shown") == "findings"
@@ -58,7 +58,7 @@ class TextView:
 
 class LiveView(TextView):
     def __init__(self, shell: Any, journal: LiveJournal) -> None:
-        super().__init__(shell, journal)
+        super().__init__(journal)
         self._stopped = threading.Event()
         self._pause = _SHORTEST_PAUSE
         self._output = (

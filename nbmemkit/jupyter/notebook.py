@@ -22,7 +22,7 @@ from .live import BLANK, LiveView, TextView, can_update
 
 class NotebookFrontend(frontend.Frontend):
     def __init__(self) -> None:
-        self.automatic_view: LiveView | TextView | None = None
+        self.automatic_view: TextView | None = None
 
     @property
     def is_notebook(self) -> bool:
@@ -60,7 +60,7 @@ class NotebookFrontend(frontend.Frontend):
             return super().view(journal)
         if self.automatic_view:  # one chart for a cell: that of the watch which was asked for by name
             self.automatic_view.withdraw()
-        view = (LiveView if self.is_notebook else TextView)(shell, journal)
+        view = LiveView(shell, journal) if self.is_notebook else TextView(journal)
         self.automatic_view = view if view.is_automatic else None
         return view
 

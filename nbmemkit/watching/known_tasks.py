@@ -25,9 +25,7 @@ _known: dict[str, _Known] = {}
 
 def remember(timeline: Timeline, names: Mapping[str, object]) -> None:
     """Where a cell submitted several things, the smallest chunks are assumed, which errs towards more memory."""
-    submitted = (
-        [restore(event, Computation) for event in timeline.events(Submitted)] if timeline.tasks else []
-    )
+    submitted = [restore(event, Computation) for event in timeline.events(Submitted)]
     computation = min(filter(None, submitted), key=lambda one: one.largest_chunk, default=None)
     for ran in sorted(timeline.tasks.values(), key=lambda ran: ran.added):
         if computation and (
