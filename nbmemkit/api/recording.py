@@ -1,4 +1,4 @@
-"""`Recording` and `load`."""
+"""`Recording`, `load`, `last`, and the recordings that a dead kernel left."""
 
 import dataclasses
 import os

@@ -1,1 +1,1 @@
-"""Chunk plans, opening, graph inspection, rechunking and writing."""
+"""Opening, rechunking and writing data."""

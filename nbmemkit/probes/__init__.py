@@ -1,1 +1,1 @@
-"""One reading of a process, a cgroup or a node. No threads."""
+"""One reading of a process, a cgroup, a node or a Python object. No threads."""

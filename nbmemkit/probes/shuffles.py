@@ -24,7 +24,7 @@ class ShuffleMeter:
             return
         if _DESTINATION in result.columns and len(result) and len(self._sizes) < _MOST_SHUFFLES:
             places = result[_DESTINATION].array.take(sample_of(len(result), 1000))
-            sizes = self._sizes.setdefault(names_of(result), Counter())
+            sizes = self._sizes.setdefault(column_names(result), Counter())
             for place, rows in Counter(places.to_numpy().tolist()).items():
                 sizes[place] += size * rows // len(places)
 
@@ -33,7 +33,7 @@ class ShuffleMeter:
         return [shuffled(columns, sizes) for columns, sizes in every.items()]
 
 
-def names_of(table: Any) -> tuple[str, ...]:
+def column_names(table: Any) -> tuple[str, ...]:
     return tuple(map(str, [*table.columns[:_MOST_COLUMNS], *filter(None, table.index.names)]))
 
 

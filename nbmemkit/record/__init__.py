@@ -1,1 +1,1 @@
-"""The sampler process and the journal that it writes."""
+"""The sampler process, the meters of lines and tasks, the journal and mprof files."""

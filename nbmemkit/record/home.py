@@ -1,4 +1,4 @@
-"""The folder of automatic recordings: their names, the latest, and clearing out the old."""
+"""The folder of automatic recordings: their names, and clearing out the old."""
 
 import os
 import re

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..model.events import TypedEvent
 from ..probes.pandas_internals import Look, PandasHooks
-from ..probes.shuffles import ShuffleMeter, names_of, shuffled
+from ..probes.shuffles import ShuffleMeter, column_names, shuffled
 from .distributed_internals import arrived_shuffles, limit_of, value_in_memory
 
 _TIME_TO_LEAVE = 0.05  # for a report, before a merge takes the GIL and perhaps the worker's life
@@ -36,7 +36,7 @@ class WorkerTables:
     def _look_at_shuffles(self) -> None:
         for run, meta, sizes, owned, partitions in arrived_shuffles(self._worker, self._known_shuffles):
             self._known_shuffles.add(run)
-            self._tell([shuffled(names_of(meta), sizes, owned=owned, partitions=partitions)])
+            self._tell([shuffled(column_names(meta), sizes, owned=owned, partitions=partitions)])
 
     def _merging(self, look: Look) -> None:
         if not (event := look()):

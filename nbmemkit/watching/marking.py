@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
 
 from ..model.events import MarkEnd, MarkStart
-from ..watching.recorder import recorder
+from .recorder import recorder
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

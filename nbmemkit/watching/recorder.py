@@ -39,7 +39,7 @@ class Recorder:
     """All its work is done by one thread, as jobs. The public methods give it one, and wait."""
 
     def __init__(self) -> None:
-        self._hooks = ClientHooks(self._client_started, self._client_closing)
+        self._client_hooks = ClientHooks(self._client_started, self._client_closing)
         self._work_hooks = SubmissionHooks(self._submitted, lambda *args: self.tasks.run(*args))
         self._pandas_hooks = PandasHooks(self._keys_used, groups=True)
         self._prune_at = 0.0
@@ -193,12 +193,12 @@ class Recorder:
                 session.write([records.event(event)])
 
     def _hook(self) -> None:
-        self._hooks.install()
+        self._client_hooks.install()
         self._work_hooks.install()
         self._pandas_hooks.install()
 
     def _unhook(self) -> None:
-        self._hooks.remove()
+        self._client_hooks.remove()
         self._work_hooks.remove()
         self._pandas_hooks.remove()
 
