@@ -6,7 +6,7 @@ from typing import Any
 
 from ..clusters.clients import is_client
 from ..diagnose.findings import diagnose
-from ..model.errors import InputError
+from ..model.errors import InputError, kind_of
 from ..model.evidence import Evidence
 from ..model.tables import PandasTable
 from ..probes.columns import columns_of, is_pandas_table
@@ -25,9 +25,7 @@ def check(obj: object, trial: bool = False) -> Report:
             Without it nothing is computed.
     """
     if not isinstance(trial, bool):
-        raise InputError(
-            f"trial= takes True or False, not a {type(trial).__name__}. Check one object at a time."
-        )
+        raise InputError(f"trial= takes True or False, not {kind_of(trial)}. Check one object at a time.")
     return check_named(obj, "...", sys._getframe(1).f_globals, trial=trial)
 
 

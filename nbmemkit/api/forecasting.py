@@ -16,6 +16,7 @@ from ..graphs.delayed import delayed_among, read_delayed
 from ..graphs.tables import read_with_expressions
 from ..graphs.tasks import TaskGraph, count_tasks, first_keys
 from ..model.computation import Computation, Work
+from ..model.errors import kind_of
 from ..model.evidence import Evidence
 from ..model.tasks import TaskKind, Tasks
 from ..probes.limits import memory_limit
@@ -44,7 +45,7 @@ def check_work(obj: Any, name: str, names: Mapping[str, object], *, trial: bool)
         )
     else:
         kinds = "dask arrays that have a shape, Dask and pandas tables, `delayed` calls, xarray objects and clients"
-        return Report([Line(f"Cannot judge a {type(obj).__name__}: only {kinds}.")], [])
+        return Report([Line(f"Cannot judge {kind_of(obj)}: only {kinds}.")], [])
     found = estimate(work)
     body = [*forecast.describe(work, found, notes), *accounts.overview(work)]
     all_clear = "No problem found." if found.forecast.fits and not work.unjudged else ""

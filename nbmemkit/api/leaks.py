@@ -10,7 +10,7 @@ from ..clusters.distributed_internals import open_clusters
 from ..diagnose.findings import diagnose
 from ..diagnose.leaks import Verdict, growths, judge, leaks_in
 from ..model.account import Objects
-from ..model.errors import InputError
+from ..model.errors import InputError, kind_of
 from ..model.evidence import Evidence
 from ..model.exhibits import code_at
 from ..model.findings import Finding
@@ -42,9 +42,7 @@ def find_leak(fn: Callable[[], object], *, repeat: int = 8) -> LeakReport:
     """
     __tracebackhide__ = True
     if not callable(fn):
-        raise InputError(
-            f"find_leak takes a function to call, not a {type(fn).__name__}: find_leak(lambda: ...)."
-        )
+        raise InputError(f"find_leak takes a function to call, not {kind_of(fn)}: find_leak(lambda: ...).")
     return repeat_and_judge(fn, parse_count(repeat, "repeat", least=5), _names_of(fn))
 
 

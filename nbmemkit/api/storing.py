@@ -70,7 +70,11 @@ def to_zarr(ds: Any, store: Any, **kwargs: Any) -> Any:
     dataset, _ = writing.as_dataset(ds)
     path = locations.local_path(store)
     if obstacle := pagecache.why_no_help(path) if path else "only local files go through the page cache":
-        warnings.warn(f"to_zarr writes as xarray does, since {obstacle}.", NbmemkitWarning, stacklevel=2)
+        warnings.warn(
+            f"to_zarr writes as xarray does, and cannot spare the page cache, since {obstacle}.",
+            NbmemkitWarning,
+            stacklevel=2,
+        )
     return writing.Writing(dataset, store, kwargs, uncached=not obstacle).run()
 
 

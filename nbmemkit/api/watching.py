@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..clusters.clients import current_client, is_client
 from ..diagnose.incidents import incident_in
-from ..model.errors import BudgetExceeded, InputError
+from ..model.errors import BudgetExceeded, InputError, kind_of
 from ..model.events import Accounted, CellEnd, Surveyed
 from ..model.exhibits import plain
 from ..model.units import parse_seconds
@@ -62,7 +62,7 @@ def watch_with(
 ) -> "Watch":
     """`details` go into the recording's header."""
     if client is not None and not is_client(client):
-        raise InputError(f"client= takes a distributed.Client, not a {type(client).__name__}.")
+        raise InputError(f"client= takes a distributed.Client, not {kind_of(client)}.")
     peak_mode()
     if budget is not None:
         from ..watching.budget import checked_budget
@@ -94,7 +94,7 @@ class Watch:
 
     def __enter__(self) -> Recording:
         if self._entered:
-            raise InputError("A watch serves once; call watch() again for another recording.")
+            raise InputError("This watch has already been used. Call watch() again for another recording.")
         session, self._entered = self._session, True
         front = frontend.current()
         session.code = session.code or front.code()

@@ -49,7 +49,9 @@ def require_whole_fits(variable: Stored, lengths: Lengths, task_memory: int, who
     size = variable.bytes_in(lengths)
     dims = [dim for dim in whole if dim in variable.sizes]
     if dims and size > task_memory // COPIES and size > variable.bytes_in(variable.unit(0)):
-        stored = f"is stored in chunks of ({shape_text(variable.stored)})" if variable.stored else "is long"
+        stored = (
+            f"is stored in chunks of ({shape_text(variable.stored)})" if variable.stored else "is very large"
+        )
         raise InputError(
             f"whole={list(whole)!r} does not fit: {variable.name} {stored}, so a chunk with all of "
             f"{' and '.join(dims)} takes {format_size(size)}, and a task has {format_size(task_memory)} for "

@@ -11,7 +11,7 @@ from zarr.storage import MemoryStore, StorePath
 
 from ..graphs.arrays import can_judge
 from ..model.chunks import cut
-from ..model.errors import InputError
+from ..model.errors import InputError, kind_of
 from ..remote.zarr_stores import FolderStore, UncachedStore
 from . import encodings, staging, staleness
 from .destination import Destination
@@ -211,7 +211,7 @@ def _make_chunks_equal(variable: xr.Variable) -> None:
 def as_dataset(data: Any) -> tuple[xr.Dataset, Any]:
     """A Dataset, and for a DataArray or a bare array its name in that."""
     if not can_judge(data):
-        raise InputError(f"Expected a Dataset, a DataArray or a dask array, not a {type(data).__name__}.")
+        raise InputError(f"Expected a Dataset, a DataArray or a dask array, not {kind_of(data)}.")
     if isinstance(data, xr.Dataset):
         return data, None
     array = data if isinstance(data, xr.DataArray) else xr.DataArray(data, name="data")

@@ -15,7 +15,11 @@ from ..model.units import count
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "folder", metavar="DIR", nargs="?", default="nbmemkit-lessons", help="where (nbmemkit-lessons)"
+        "folder",
+        metavar="DIR",
+        nargs="?",
+        default="nbmemkit-lessons",
+        help="the folder to copy to (nbmemkit-lessons)",
     )
     parser.add_argument("--no-launch", action="store_true", help="only copy")
 
@@ -38,10 +42,8 @@ def main(arguments: Namespace) -> int:
                 copy.write(path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot write in {folder}: {error.strerror}; name another folder.") from None
-    print(
-        f"Copied {count(len(missing), 'file')} to {folder}, and kept {len(originals) - len(missing)}.",
-        flush=True,
-    )
+    kept = " Those that were already there are unchanged." if len(missing) < len(originals) else ""
+    print(f"Copied {count(len(missing), 'file')} to {folder}.{kept}", flush=True)
     if not arguments.no_launch:
         _launch(folder, originals[0].name)
     return 0

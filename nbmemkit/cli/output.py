@@ -28,7 +28,10 @@ def checked_path(given: str | None) -> Path:
     )
     if path.suffix.lower() != ".memrec":
         right = path.with_suffix(".memrec").name
-        raise InputError(f"Record to {right}, which survives a kill; then: nbmemkit report {right}")
+        raise InputError(
+            f"The file's name must end in .memrec, since only that format survives a kill. Record to {right}, and "
+            f"make other formats afterwards with: nbmemkit report {right} -o FILE"
+        )
     return path
 
 

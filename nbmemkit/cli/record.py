@@ -25,13 +25,15 @@ from . import output
 def configure(parser: ArgumentParser) -> None:
     output.add_options(parser)
     parser.add_argument(
-        "--pid", type=int, metavar="N", help="a running process to record; its peaks are sampled"
+        "--pid", type=int, metavar="N", help="a running process to record; very short peaks may be missed"
     )
     parser.add_argument("--duration", metavar="TIME", help="how long, such as 90s, 12h or 7d")
     parser.add_argument(
         "--interval", metavar="TIME", help="time between samples (from 0.5 s, slowing to 30 s)"
     )
-    parser.add_argument("--append", action="store_true", help="add to FILE, as after a reboot")
+    parser.add_argument(
+        "--append", action="store_true", help="continue the recording in FILE, for example after a reboot"
+    )
 
 
 def main(arguments: Namespace) -> int:

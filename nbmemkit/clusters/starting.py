@@ -13,7 +13,7 @@ from distributed import Client
 from ..model.allocators import ALLOCATORS
 from ..model.cluster_plan import ClusterPlan
 from ..model.errors import ClusterError
-from ..model.units import MiB, format_seconds
+from ..model.units import MiB, count, format_seconds
 from ..remote import tuning
 from ..remote.shipping import Shipped
 from ..remote.trimming import Trimmer
@@ -129,14 +129,16 @@ def scale(client: Any, timeout: float, progress: Callable[[str], None]) -> None:
             next_look = waited + min(0.5 + waited / 10, 15)
             reason, is_running = _look_at_jobs(client)
             running_since = min(running_since, waited) if is_running and not connected else math.inf
-        state = f"{connected} of {plan.workers} workers have connected after {format_seconds(waited)}{reason}"
+        wanted = count(plan.workers, "worker")
+        state = f"After {format_seconds(waited)}, the cluster has {connected} of {wanted}{reason}"
         if waited > timeout:
             if connected:
                 return
             advice = (
                 jobs.unreachable()
                 if running_since < waited
-                else "Allow longer with timeout=, or use adapt=(0, N) and do not wait."
+                else "Allow longer with --timeout (in Python, timeout=). "
+                "An adaptive cluster that starts from 0 workers does not wait at all."
             )
             raise ClusterError(f"{state}. {advice}")
         progress(f"{state}. {jobs.unreachable()}" if waited > running_since + _SLOW_TO_CONNECT else state)

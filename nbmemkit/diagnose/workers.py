@@ -15,6 +15,7 @@ from .full_jobs import memory_killed_in
 from .problem import Problem, advice
 from .script import Script
 
+_SCALING = 10.0  # seconds from a request for fewer workers until they have gone
 _PATIENCE = 6.0  # Dask aims to finish what waits within 5 s
 _STALL = 8.0
 _LAST_EXITS = {
@@ -78,7 +79,10 @@ def worker_killed(timeline: Timeline) -> Iterator[Problem]:
 
 
 def worker_lost(timeline: Timeline) -> Iterator[Problem]:
-    if not (lost := [death for death in _deaths(timeline) if not death.proof]):
+    unexplained = (death for death in _deaths(timeline) if not death.proof)
+    if not (
+        lost := [death for death in unexplained if death.job or not _was_unwanted(timeline, death.event)]
+    ):
         return
     worker, event, size, job, _ = lost[0]
     cause = f"Its job's log says `{job.line}`" if job else "The reason is not known."
@@ -90,6 +94,14 @@ def worker_lost(timeline: Timeline) -> Iterator[Problem]:
         {"workers": len(lost), "last_size": size},
         _MORE_TIME if out_of_time else "import distributed\ndistributed.get_client().get_scheduler_logs(20)",
         event.time,
+    )
+
+
+def _was_unwanted(timeline: Timeline, left: WorkerLeft) -> bool:
+    """A Gateway that scales down ends the workers that it takes to be still starting, without telling Dask."""
+    requests = (timeline.metric(scheduler, "requested") for scheduler in timeline.with_role("scheduler"))
+    return not left.tasks and any(
+        series and series.at(left.time) < series.at(left.time - _SCALING) for series in requests
     )
 
 

@@ -13,8 +13,8 @@ from .notebook import NOTEBOOK
 from .statements import abridge, statement_of
 
 _IDLE_INTERVAL = 1.0  # between cells; peaks are kept all the same
-_ABOUT_WATCHING = re.compile(
-    r"(%load_ext nbmemkit\s*|%memwatch( +(on|off|last|--history|--quiet)\b.*)?(\n\s*|$))+"
+_ONLY_OUR_MAGICS = re.compile(  # which must work above the budget, and have no memory of their own to show
+    r"((%load_ext nbmemkit|%mem(free|why|fix)\b.*|%memwatch( +(on|off|last|--history|--quiet)\b.*)?) *(\n\s*|$))+"
 )
 
 
@@ -22,7 +22,6 @@ class AlwaysOn:
     def __init__(
         self, shell: Any, label: str | None = None, save: str | None = None, *, quiet: bool, **per_cell: Any
     ) -> None:
-        # Bad options are refused now, not at every cell.
         self.budget: int | None = watch(**per_cell)._session.header.details.get("budget")
         self._shell = shell
         self._per_cell, self._shown = per_cell, "findings" if quiet else "eventful"
@@ -65,7 +64,7 @@ class AlwaysOn:
         if self._depth > 1:  # a cell that runs a cell, as %%capture does
             return
         source = info.raw_cell.strip()
-        if _ABOUT_WATCHING.fullmatch(source):
+        if _ONLY_OUR_MAGICS.fullmatch(source):
             return
         cell = watch_with({"shown": self._shown}, live=True, **self._per_cell)
         cell._session.code = NOTEBOOK.code(info.raw_cell)

@@ -88,15 +88,12 @@ class WatchMagics(Magics):
     def _on(self, options: Namespace) -> None:
         if options.lines:
             raise InputError("--lines is for one cell or statement, not for `on`.")
+        per_cell = {"interval": options.interval, "budget": options.budget or self._standing_budget}
+        watch(
+            options.label, save=options.save, **per_cell
+        )  # a mistyped option must not end the running watch
         self.stop()
-        self._always_on = AlwaysOn(
-            self.shell,
-            options.label,
-            options.save,
-            quiet=options.quiet,
-            interval=options.interval,
-            budget=options.budget or self._standing_budget,
-        )
+        self._always_on = AlwaysOn(self.shell, options.label, options.save, quiet=options.quiet, **per_cell)
         self._bind(options.name, self._always_on.recording)
         budget = self._always_on.budget
         print(

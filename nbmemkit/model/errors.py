@@ -41,3 +41,9 @@ def unknown(what: str, word: object, choices: Iterable[str]) -> InputError:
     if right := closest(str(word), choices):
         return InputError(f"There is no {what} {word!r}; did you mean {right!r}?", (str(word), right))
     return InputError(f"There is no {what} {word!r}; choose from {', '.join(choices)}.")
+
+
+def kind_of(value: object) -> str:
+    """Such as "an int" or "a list"."""
+    name = type(value).__name__
+    return f"{'an' if name[0].lower() in 'aeiou' else 'a'} {name}"

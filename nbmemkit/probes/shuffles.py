@@ -22,9 +22,11 @@ class ShuffleMeter:
         """Of any task. `size` is the result's."""
         if type(result) is not getattr(sys.modules.get("pandas"), "DataFrame", None):
             return
-        if _DESTINATION in result.columns and len(result) and len(self._sizes) < _MOST_SHUFFLES:
+        if _DESTINATION not in result.columns or not len(result):
+            return
+        if (columns := column_names(result)) in self._sizes or len(self._sizes) < _MOST_SHUFFLES:
             places = result[_DESTINATION].array.take(sample_of(len(result), 1000))
-            sizes = self._sizes.setdefault(column_names(result), Counter())
+            sizes = self._sizes.setdefault(columns, Counter())
             for place, rows in Counter(places.to_numpy().tolist()).items():
                 sizes[place] += size * rows // len(places)
 

@@ -376,7 +376,7 @@
         const data = JSON.parse(this.dataset.chart), earlier = running.get(data.id);
         this.view = earlier && !earlier.root.isConnected ? earlier : new View();
         if (data.live) running.set(data.id, this.view);
-        else running.delete(data.id);
+        else setTimeout(() => running.delete(data.id), 60000); // the server's last frame may come before the kernel's
         this.replaceChildren(this.view.root);
         this.view.show(data);
         this.previousElementSibling?.remove();

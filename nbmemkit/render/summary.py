@@ -33,7 +33,7 @@ def _figures(timeline: Timeline) -> Iterator[tuple[str, str]]:
     for source, series in shown or timeline.sizes("node"):
         yield from _of_source(timeline, source, series)
     if not timeline.series:
-        yield "samples", "none"
+        yield "memory", "no samples"
     yield "time", format_seconds(timeline.duration)
 
 

@@ -127,10 +127,10 @@ class Guard:
     def _whose(self, passing: OverBudget) -> str:
         parts = [f"The {self._name} held {format_size(passing.main)}"]
         if passing.workers:
-            parts.append(f"the local Dask workers {format_size(passing.workers)}")
+            parts.append(f"the local Dask workers held {format_size(passing.workers)}")
         if passing.children >= 32 * MiB:
             children = count(passing.processes, "other process")
-            parts.append(f"{children} that it started, such as a pool's, {format_size(passing.children)}")
+            parts.append(f"{children} that it started, as a pool does, held {format_size(passing.children)}")
         return ", and ".join(parts)
 
     def _explain(self, passing: OverBudget, budget: int, stack: list[FrameType]) -> str:
@@ -165,17 +165,21 @@ def _module(frame: FrameType) -> str:
 
 
 def _is_our_work(stack: list[FrameType]) -> bool:
-    """Bookkeeping, which an error would leave half done. The user's code never runs below these frames."""
+    """Bookkeeping, which an error would leave half done, or `%memfree` and `%memwhy`, which are the way out.
+
+    The user's code never runs below these frames.
+    """
     return any(
-        _module(frame).startswith(f"{__package__}.")
+        _module(frame).startswith((f"{__package__}.", "nbmemkit.api.accounting"))
         or (_module(frame).startswith("nbmemkit.") and frame.f_code.co_name in ("__enter__", "__exit__"))
         for frame in stack
     )
 
 
 def _can_raise(stack: list[FrameType], in_new_task: bool) -> bool:
-    """Only inside the user's code: not in an event loop's own, nor in the kernel's between statements."""
+    """Only inside the user's code: not in an event loop's own, nor in the kernel's, such as showing an error."""
     if not any(_module(frame).startswith(("IPython", "ipykernel")) for frame in stack):
         return not _module(stack[0]).startswith("asyncio")
-    in_a_statement = in_new_task or any(frame.f_code.co_name == "run_code" for frame in stack)
+    running = {frame.f_code.co_name for frame in stack}
+    in_a_statement = in_new_task or ("run_code" in running and "showtraceback" not in running)
     return in_a_statement and not _module(stack[0]).startswith(_EVENT_LOOPS)

@@ -32,7 +32,7 @@ def test_planning_starting_scaling_and_closing(page, server):
     form.get_by_label("Workers").fill("1")
     form.get_by_label("Environment").fill("GREETING=<b>hi</b>")
     expect(form).to_contain_text("%memcluster local --workers 1 --memory 500MiB --env 'GREETING=<b>hi</b>'")
-    expect(form).to_contain_text("The limits here are")
+    expect(form).to_contain_text("Here you may use")
 
     click(form, "Start")
     expect(form).to_contain_text("Read back from 1 worker")

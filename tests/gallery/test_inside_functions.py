@@ -108,7 +108,7 @@ CASES = {
         "weights = np.ones(30_000_000)",
         "del terms\nweights = np.ones(30_000_000)",
     ),
-    "closed-figures": Case("open-figures", "closed, but Jupyter's inline", FIGURES, "draw(60)",
+    "closed-figures": Case("open-figures", "closed, but Jupyter keeps", FIGURES, "draw(60)",
 "draw(60, 'import gc; plt.show(); gc.collect()')"),
     "a-pool": Case(
         "many-processes",

@@ -21,6 +21,27 @@ pytestmark = linux_only
 GROW = "pile = []\nfor _ in range(150):\n    pile.append(np.ones(2**20))\n    time.sleep(0.01)"
 
 
+def test_showing_an_error_and_the_way_out_are_not_stopped(own_kernel):
+    own_kernel.run(
+        "class Wordy(Exception):\n"
+        "    def _render_traceback_(self):\n"
+        "        self.held = np.ones(2**26)\n"
+        "        time.sleep(0.5)\n"
+        "        return ['shown to its end']"
+    )
+    own_kernel.run("%memwatch on --budget 400MiB")
+    assert own_kernel.attempt("raise Wordy").traceback == "shown to its end"
+    assert "traceback-held" in own_kernel.run("%memwhy").text
+    own_kernel.run("%memfree")
+    assert own_kernel.value("__import__('psutil').Process().memory_info().rss") < 400 * MiB
+
+
+def test_a_mistyped_option_leaves_the_running_budget_in_force(own_kernel):
+    own_kernel.run("%memwatch on --budget 400MiB")
+    assert "2GiX" in own_kernel.attempt("%memwatch on --budget 2GiX").stderr
+    assert own_kernel.attempt(GROW).error == "BudgetExceeded"
+
+
 def test_the_cell_stops_and_the_kernel_and_its_data_survive(own_kernel):
     own_kernel.run("precious = np.arange(2**23)")
     cell = own_kernel.attempt(f"%%memwatch --budget 400MiB --as rec\n{GROW}")
@@ -56,7 +77,7 @@ def test_children_count_and_shared_pages_count_once():
     assert "over-budget" not in kinds(forks)
     own = own_rss()
     greedy = [sys.executable, "-c", f"import time; x = b'1' * {own + 600 * MiB}; time.sleep(60)"]
-    whose = r"other process(es)? that it started, such as a pool's, [\d.]+ .iB.*fewer processes"
+    whose = r"other process(es)? that it started, as a pool does, held [\d.]+ .iB.*fewer processes"
     with pytest.raises(mk.BudgetExceeded, match=whose), mk.watch(budget=2 * own + 300 * MiB):
         subprocess.run(greedy, check=True)
 

@@ -19,7 +19,7 @@ def test_a_plain_cluster_is_healthy_and_like_workers_collapse():
         report = mk.check(client)
         assert report.findings == []
         assert "Read back from 2 workers" in repr(report)
-        assert "BLAS threads 1" in repr(report)
+        assert "(BLAS) uses 1 thread." in repr(report)
         with dask.config.set({NAME: 0}):
             assert codes(mk.check(client)) == ["env-not-in-effect"]
         client.run(lambda: os.environ.update({NAME: "0"}), workers=list(client.nthreads())[:1])

@@ -224,6 +224,20 @@ def test_three_findings_at_first_sight_and_on_the_chart():
     )
     recording = trace.event(0.1, "fetched", "worker 0", bytes=800 * MiB, objects=10**6, task="f").recording()
     assert codes(recording) == ["costly-results", "loaded-in-kernel", "spilling", "near-limit", "near-limit"]
-    visible, folded = recording._repr_mimebundle_()["text/html"].split("<details>")
+    visible, folded = recording._repr_mimebundle_()["text/html"].split(">2 more<")
     assert ("spilling" in visible, "near-limit" in visible, "near-limit" in folded) == (True, False, True)
     assert {"1", "2", "3"} <= {text.get_text() for text in recording.plot().texts}
+
+
+def test_data_that_the_kernel_loaded_without_harm_gets_its_own_cell_corrected(tmp_path):
+    write_large(tmp_path / "nc", files=1, days=700)
+    with Kernel(tmp_path, MEM_LIMIT="8G") as kernel:
+        kernel.run("%load_ext nbmemkit\nimport glob, xarray as xr\n(path,) = glob.glob('nc/*')")
+        kernel.run("%memcluster local --workers 1 --threads 1 --memory 600MiB")
+        kernel.run("%%memwatch --as before\nhighest = xr.open_dataset(path, cache=False).t2m.max('time')")
+        ((code, fix),) = kernel.value("[(f.code, f.fix) for f in before.findings]")
+        kernel.run(f"%%memwatch --as after\nloaded = highest\n{fix}")
+        assert (code, kernel.value("(after.findings, highest is not loaded, highest.equals(loaded))")) == (
+            "loaded-in-kernel",
+            ([], True, True),
+        )

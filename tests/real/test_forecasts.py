@@ -25,7 +25,8 @@ def kernel(tmp_path_factory):
 
 def check(kernel, line):
     """What it shows, and its fix."""
-    text = kernel.run(f"%memcheck {line}").text.partition("\n")[2].strip()  # after the watch's own line
+    *_watch, report = kernel.run(f"%memcheck {line}").displays.values()
+    text = report["text/plain"].strip()
     return text, kernel.value("__import__('nbmemkit').api.frontend.current().latest_fix")
 
 

@@ -26,7 +26,7 @@ def test_settings_are_in_force_with_or_without_options(gateway, user):
     with start(gateway, user, memory="500MiB", threads=threads, env={"MALLOC_TOP_PAD_": 4096}) as client:
         report = mk.check(client)
         assert report.findings == []
-        assert f"{threads} thread{'s' * (threads - 1)}, 500 MiB" in repr(report)
+        assert f"{threads} thread{'s' * (threads - 1)} and 500 MiB, where" in repr(report)
         assert any(line.split() == ["MALLOC_TOP_PAD_", "4096", "✓"] for line in repr(report).splitlines())
         assert client.submit(lambda: os.environ.get("FROM_SITE")).result() == (
             None if user == "bare" else "yes"
@@ -36,7 +36,7 @@ def test_settings_are_in_force_with_or_without_options(gateway, user):
 
 def test_the_smallest_size_on_the_menu_that_will_do(gateway):
     with start(gateway, "menu", memory="1GiB") as client:
-        assert "2 threads, 1 GiB" in repr(mk.check(client))
+        assert "has 2 threads and 1 GiB, where" in repr(mk.check(client))
 
 
 def test_never_more_threads_than_cores(gateway):

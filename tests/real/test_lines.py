@@ -50,7 +50,10 @@ def test_the_innermost_line_is_found_under_a_held_gil_after_a_pause(kernel):
 
 
 def test_a_line_in_a_loop_counts_what_it_keeps_and_not_what_it_frees(kernel):
-    code = "kept = []\nfor _ in range(6):\n    np.ones(2**24).sum()\n    kept.append(bytearray(b'x') * 2**26)\ndel kept"
+    code = (  # with pauses, since lines that follow at once may be charged for each other's memory
+        "kept = []\nfor _ in range(6):\n    np.ones(2**24).sum(); time.sleep(0.1)\n"
+        "    kept.append(bytearray(b'x') * 2**26); time.sleep(0.1)\ndel kept"
+    )
     kernel.run(f"%%memwatch --as rec\n{code}")
     rises = {row["line"]: row["rise"] / MiB for row in lines(kernel)}
     assert rises == {4: pytest.approx(128, abs=66), 5: pytest.approx(384, abs=130)}

@@ -69,7 +69,10 @@ def test_what_a_threads_heap_keeps_is_no_leak(own_kernel):
 def test_workers_and_futures(own_kernel):
     own_kernel.run("%memcluster local --workers 1 --memory 1GiB\nfutures = []")
     task = "client.submit(np.ones, 2**21, pure=False)"
-    assert judge(own_kernel, f"{task}.result()")[1:] == ("no leak", [])
+    until_dropped = (
+        "while any(client.run(lambda dask_worker: len(dask_worker.data)).values()): time.sleep(0.01)"
+    )
+    assert judge(own_kernel, f"{task}.result()\n{until_dropped}")[1:] == ("no leak", [])
     cell, *result = judge(own_kernel, f"futures.append({task}); futures[-1].exception()")
     assert result == ["leak", ["held-futures", "leak"]]
     assert re.search(r"workers +\+16(\.\d)? MiB .* leak", cell.text)

@@ -196,7 +196,8 @@ def test_arrows_pool_on_a_worker(own_kernel):
         "import pyarrow as pa\nclient.run(lambda: len([pa.repeat(1.0, 2**20) for _ in range(40)]));"
     )
     assert re.search(
-        r"native-cache\] 3\d\d MiB on the workers had been freed, but Arrow", own_kernel.run("%memwhy").text
+        r"native-cache\] 3\d\d MiB on the workers had been freed, but the Arrow",
+        own_kernel.run("%memwhy").text,
     )
     assert alarms(own_kernel) == []
 

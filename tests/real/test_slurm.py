@@ -28,7 +28,7 @@ def test_the_four_lines_and_a_normal_shutdown(tmp_path):
         started = kernel.run(
             f"%load_ext nbmemkit\n%memcluster slurm --workers 2 --memory 1100MiB --env A=1 {ON_LOOPBACK}"
         )
-        assert "Read back from 2 workers: 1 thread, 1.07 GiB (of 1.32 GiB, Slurm job)" in started.text
+        assert "each has 1 thread and 1.07 GiB, where the system allows 1.32 GiB (Slurm job)" in started.text
         assert not any(sign in started.text for sign in ("✗", "warning"))
         small = kernel.run("%%memwatch\nclient.submit(lambda: len(b'1' * 2**26)).result()")
         assert "`--memory 256MiB` would have been enough" in small.text
@@ -59,7 +59,7 @@ def test_dask_acts_before_slurm_does():
         with pytest.raises(KilledWorker), mk.watch() as recording:
             client.submit(hog(900)).result()
         assert codes(recording) == ["hungry-task", "worker-killed"]
-        assert "nanny" in recording.findings[1].summary
+        assert "Dask killed it" in recording.findings[1].summary
         assert output("squeue", "--noheader", "--format=%T") == "RUNNING"
 
 
@@ -101,7 +101,7 @@ def test_a_cancelled_job_is_lost_and_a_planned_scale_down_is_nothing():
         ({"queue": "nowhere"}, "refused the job: .*invalid partition specified: nowhere"),
         ({"walltime": "09:00:00"}, "will never run .*Partition(TimeLimit|Config)"),  # Slurm says either
         ({"job_script_prologue": ["echo no such module >&2", "exit 3"]}, "(?s)FAILED.*no such module"),
-        ({"queue": "closed", "timeout": 3}, "0 of 1 workers .*pending: PartitionDown"),
+        ({"queue": "closed", "timeout": 3}, "0 of 1 worker.*pending: PartitionDown"),
     ],
 )
 def test_a_start_that_fails_says_why_in_slurms_words(request_, words):

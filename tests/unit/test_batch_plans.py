@@ -228,3 +228,14 @@ TWO_I_TWO_C = ["1CPU, 7.2Gi", "2CPU, 14.5Gi", "4CPU, 28.9Gi", "16CPU, 115.8Gi"]
 def test_a_gateways_menu(name, labels, threads, gibibytes, chosen):
     assert menus.smallest(name, menus.sizes_on(name, labels), threads, gibibytes * 2**30) == labels[chosen]
     assert not menus.sizes_on("instance_type", ["n2-highmem-16", "r5.4xlarge"])
+
+
+@pytest.mark.parametrize(
+    ("requested", "tasks", "found"),
+    [([4, 4, 1], [], []), ([4, 4, 4], [], ["worker-lost"]), ([4, 4, 1], ["sum"], ["worker-lost"])],
+)
+def test_an_idle_worker_that_leaves_as_fewer_are_wanted_is_not_lost(requested, tasks, found):
+    trace = (
+        Trace().source("scheduler", "scheduler", requested=requested).source("w", "worker", 500, rss=[85] * 3)
+    )
+    assert codes(trace.event(0.2, "worker-left", "w", expected=False, tasks=tasks).recording()) == found

@@ -42,7 +42,7 @@ def test_the_plan_says_what_and_why(tmp_path):
     plan = mk.plan_chunks(tmp_path / "a.nc", task_memory="2MiB")
     assert (plan.chunks, plan.chunk_size) == ({"time": 8, "lat": 60, "lon": 80}, 8 * 60 * 80 * 4)
     assert all(
-        words in repr(plan) for words in ("4 × 30 × 40", "8 × 60 × 80", "2 MiB", "merged, never split")
+        words in repr(plan) for words in ("4 × 30 × 40", "8 × 60 × 80", "2 MiB", "whole stored chunks")
     )
 
 
@@ -176,7 +176,7 @@ def test_chunks_are_multiples_of_the_stored_ones_and_fit(data):
 def test_a_compressed_chunk_that_is_too_large_stays_whole_and_is_reported(tmp_path):
     for name, zlib in (("packed.nc", True), ("plain.nc", False)):
         climate().to_netcdf(tmp_path / name, encoding={"t2m": {"chunksizes": (120, 60, 80), "zlib": zlib}})
-    with pytest.warns(mk.NbmemkitWarning, match="stay whole"):
+    with pytest.warns(mk.NbmemkitWarning, match="cannot be read in parts"):
         assert mk.open_dataset(tmp_path / "packed.nc", task_memory="2MiB").t2m.data.npartitions == 1
     assert mk.open_dataset(tmp_path / "plain.nc", task_memory="2MiB").t2m.data.npartitions > 10
 

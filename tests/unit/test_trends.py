@@ -26,8 +26,8 @@ def test_flat_nodes_raise_no_alarm():
 @pytest.mark.parametrize(
     ("where", "found", "words"),
     [
-        ("unreclaimable", ["node-leak"], "unreclaimable slab."),
-        ("unaccounted", ["node-leak"], "nothing that the kernel accounts for"),
+        ("unreclaimable", ["node-leak"], "(the unreclaimable slab)."),
+        ("unaccounted", ["node-leak"], "Linux keeps no account of"),
         ("anon", ["steady-growth"], "The processes on node n1 grew"),
         ("shmem", ["tmpfs"], "shared memory"),
     ],

@@ -12,7 +12,7 @@ import xarray as xr
 
 from ...graphs.steps import read_steps
 from ...model.chunks import WRITE_BATCH, open_files_cost, smallest_copy_budget
-from ...model.errors import InputError
+from ...model.errors import InputError, kind_of
 from ...model.units import KiB, MiB, format_size, size_argument
 from ...remote.block_copy import BlockCopy
 from .. import encodings, staleness
@@ -28,7 +28,7 @@ _LOCAL_READ, _REMOTE_READ = 32 * KiB, 2 * MiB  # what a read's latency is worth
 
 def destination(target: object, storage_options: Mapping[str, Any] | None, overwrite: bool) -> Destination:
     if (folder := Folder.of(target, storage_options)) is None:
-        raise InputError(f"The target must be a path or a URL, not a {type(target).__name__}.")
+        raise InputError(f"The target must be a path or a URL, not {kind_of(target)}.")
     return Destination(
         folder, if_it_exists=None if overwrite else "choose another target, or pass overwrite=True"
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ...model.errors import InputError
+from ...model.errors import InputError, kind_of
 from ...probes.mounts import IN_MEMORY, filesystem_type
 from ..destination import Destination
 from ..folders import Folder
@@ -16,7 +16,7 @@ def choose(place: Destination, temp_store: Any, storage_options: Mapping[str, An
     if temp_store is None:
         return beside
     if (parent := Folder.of(temp_store, storage_options)) is None:
-        raise InputError(f"temp_store must be a path or a URL, not a {type(temp_store).__name__}.")
+        raise InputError(f"temp_store must be a path or a URL, not {kind_of(temp_store)}.")
     if parent.is_local and filesystem_type(parent.path) in IN_MEMORY:
         raise InputError(f"temp_store={parent.path!r} is on tmpfs, which is memory; name a folder on a disk.")
     return parent / beside.name

@@ -34,7 +34,9 @@ class HtCondor(System):
         """The lines get joined by semicolons, so a comment must not reach beyond its own."""
         for line in lines:
             if "\n" in line or "$$(" in line or "$(DOLLAR)" in line.upper():
-                raise InputError(f"An HTCondor submit file cannot carry {line!r}: no line breaks or $$( .")
+                raise InputError(
+                    f"An HTCondor submit file cannot carry {line!r}. It allows neither a line break nor `$$(`."
+                )
         kept = (f"eval {shlex.quote(line)}" if "#" in line else line.rstrip("; ") for line in lines)
         return [line.replace("$", "$(DOLLAR)") if "(" in line else line for line in kept if line.strip()]
 
