@@ -16,6 +16,7 @@ from support import MiB, codes, linux_only, wait_until
 from support.clusters import start_local
 from support.datasets import write_large
 from support.fixes import setting, shown_call
+from support.kernels import Kernel
 from support.traces import Trace
 from support.workloads import resident, spike
 
