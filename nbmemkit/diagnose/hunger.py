@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..model.capacity import Capacity
+from ..model.capacity import KILLED_AT, PAUSES_AT, Capacity
 from ..model.lines import Sighting
 from ..model.scene import Scene
 from ..model.units import count, format_size
@@ -14,8 +14,6 @@ from .script import script_at
 
 _MUCH = 0.25  # of the limit
 _FAR_MORE = 2  # times a call's inputs
-_KILLED_AT = 0.95
-_SAFE = 0.8  # of the limit; beyond it Dask pauses a worker
 
 
 def hungry_line(scene: Scene) -> Iterator[Problem]:
@@ -107,11 +105,11 @@ def hungry_task(scene: Scene) -> Iterator[Problem]:
         return
     cut_short = _is_cut_short(scene)
     each = calls.each or calls.added // calls.together
-    fit = min(int((_SAFE * scene.limit - calls.start) // each), calls.together - 1)
+    fit = min(int((PAUSES_AT * scene.limit - calls.start) // each), calls.together - 1)
     inputs = f", for inputs of {format_size(calls.inputs)}" if calls.inputs >= 2**20 else ""
     needs = "about" if calls.each or not cut_short else "more than"
     summary = f"One call of `{calls.task}` needs {needs} {format_size(each)}{inputs}. "
-    free = (1 if scene.incident.in_kernel else _KILLED_AT) * scene.limit - calls.start
+    free = (1 if scene.incident.in_kernel else KILLED_AT) * scene.limit - calls.start
     who = "the kernel" if scene.incident.in_kernel else "a worker"
     room = f"{who} with {format_size(scene.limit)} has room for {format_size(max(free, 0))}"
     if calls.together > 1:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ..model.capacity import PAUSES_AT
 from ..model.events import Died, Raised, WorkerOverLimit, WorkerPaused
 from ..model.timeline import Source, Timeline
 from ..model.units import MiB, format_size
@@ -11,7 +12,6 @@ from .problem import Problem, advice
 
 NEAR = 0.9
 _DASKS_REFUSAL = re.compile(r"has (.+?) worth of input dep")
-_PAUSE = 0.8
 
 
 def near_limit(timeline: Timeline) -> Iterator[Problem]:
@@ -24,7 +24,7 @@ def near_limit(timeline: Timeline) -> Iterator[Problem]:
             for source, series in timeline.sizes(role)
             if source.limit
         )
-        close = [row for row in shares if row[0] >= (_PAUSE if row[1].id in paused else NEAR)]
+        close = [row for row in shares if row[0] >= (PAUSES_AT if row[1].id in paused else NEAR)]
         if close:
             share, source, series = max(close, key=lambda row: row[0])
             limit = source.limit or 0

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from ..model.capacity import SPILLS_AT
 from ..model.events import Raised
 from ..model.findings import Finding
 from ..model.timeline import Timeline
 from ..model.units import format_size, size_argument
-from .forecast.formula import SPILLS_AT, rounded
+from .forecast.formula import rounded
 
 _BATCH_WORKER = re.compile(r"\w+Cluster-\d")  # as dask-jobqueue names them
 _MARGIN = 1.2

@@ -7,7 +7,8 @@ from .units import MiB, count, format_size
 
 CHUNKS_PER_TASK = 10  # inputs, outputs, temporaries, and the results that wait for their consumer
 COPIES = 4  # the fewest copies of its chunk that a typical task holds; a larger chunk does not fit
-_USABLE_SHARE = 0.7  # beyond this Dask spills, and soon pauses
+# Shares of its limit at which a worker spills results to disk, starts no more tasks, and is killed.
+SPILLS_AT, PAUSES_AT, KILLED_AT = 0.7, 0.8, 0.95
 SMALLEST_WORKER = 128 * MiB
 KERNEL_AND_SERVER = 700 * MiB
 _AT_REST = 150 * MiB  # a worker that has imported xarray and a file library
@@ -43,11 +44,11 @@ class Capacity:
 
     @property
     def usable(self) -> int:
-        return int(max(_USABLE_SHARE * self.memory - _AT_REST, self.memory / 4))
+        return int(max(SPILLS_AT * self.memory - _AT_REST, self.memory / 4))
 
     @staticmethod
     def memory_for(usable: int) -> int:
-        return int((usable + _AT_REST) / _USABLE_SHARE)
+        return int((usable + _AT_REST) / SPILLS_AT)
 
     @property
     def task_memory(self) -> int:

@@ -30,7 +30,7 @@ _CHANGES_ITS_OBJECT = {
     "adapt",
 }
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _MOST_CHARACTERS = 40_000
 
 
@@ -87,7 +87,7 @@ def names_in(*nodes: ast.AST) -> Names:
                 found.binds.add(root_name(node))
             case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method in _CHANGES_ITS_OBJECT:
                 found.binds.add(root_name(owner))
-        if isinstance(node, _COMPREHENSIONS + _DEFINITIONS):  # what they bind inside stays inside
+        if isinstance(node, _COMPREHENSIONS + DEFINITIONS):  # what they bind inside stays inside
             inner = names_in(*ast.iter_child_nodes(node))
             arguments = {one.arg for one in ast.walk(node) if isinstance(one, ast.arg)}
             found.uses.update(inner.uses - inner.binds - arguments)

@@ -10,14 +10,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .code import Code, Passage, parse
+from .code import DEFINITIONS, Code, Passage, parse
 from .events import CellCode, Rose
 from .exhibits import restore
 from .rises import Frame, Rise
 from .timeline import Source, Timeline
 
 TOP_LEVEL = "<module>"
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _LONGEST_QUOTE = 100
 
 
@@ -115,7 +114,7 @@ def _in_code(frame: Frame, code: Code) -> tuple[Passage, int] | None:
     for passage in reversed(code.cell if outermost == TOP_LEVEL else [*code.earlier, *code.cell]):
         place = frame.line - passage.line
         for node in _nodes(passage.text):
-            if isinstance(node, _DEFINITIONS) and node.name == outermost:
+            if isinstance(node, DEFINITIONS) and node.name == outermost:
                 first = min(one.lineno for one in (node, *node.decorator_list))
                 if not first <= place + 1 <= (node.end_lineno or 0) or (
                     frame.first_line and frame.function == node.name

@@ -17,6 +17,7 @@ Symbol = Literal["up", "down", "square", "diamond", "cross"]
 WIDTH, LEFT, PLOT_WIDTH, LEGEND_LEFT = 840, 62, 500, 582
 ROW, FONT = 17, 11
 REACH = 2.5  # a limit that is more than this many times the peak would flatten the curves, and is only named
+MOST_WORKERS = 8  # beyond this they are drawn as a band
 _CHARACTER = 6.3
 
 

@@ -16,10 +16,23 @@ from ..model.units import MiB, format_size
 from . import overlays
 from .activity import activity, longest
 from .axes import size_axis, time_axis
-from .chart import BLUE, GREEN, GREY, ORANGE, PINK, REACH, SKY, Band, Chart, Curve, LimitLine, Stroke
-from .summary import is_crowded
+from .chart import (
+    BLUE,
+    GREEN,
+    GREY,
+    MOST_WORKERS,
+    ORANGE,
+    PINK,
+    REACH,
+    SKY,
+    Band,
+    Chart,
+    Curve,
+    LimitLine,
+    Stroke,
+)
+from .summary import is_crowded, is_helper
 
-MOST_WORKERS = 8
 _WORST_WORKERS = 3
 _MOST_CHILDREN = 3
 _STRETCHES = 768  # shared by all the curves, at two points each; this bounds a frame's size and cost
@@ -115,8 +128,7 @@ def _processes(timeline: Timeline, workers: dict[str, list[Measured]]) -> Iterat
         names = sorted(workers, key=lambda name: (len(name), name))
     groups = [workers[name] for name in names]
     groups += [[pair] for pair in timeline.sizes("scheduler")]
-    # Helpers such as the resource tracker would only crowd the chart.
-    children = [pair for pair in timeline.sizes("child") if pair[1].peak > 32 * MiB]
+    children = [pair for pair in timeline.sizes("child") if not is_helper(*pair)]
     groups += [[pair] for pair in heapq.nlargest(_MOST_CHILDREN, children, key=lambda pair: pair[1].peak)]
     for group, (colour, stroke) in zip(groups, itertools.cycle(STYLES)):
         yield group[0][0].name, colour, stroke, group

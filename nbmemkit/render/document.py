@@ -11,25 +11,26 @@ from typing import Any, ClassVar
 
 from ..model.account import Part
 from ..model.units import format_size
+from .chart import BLUE, GREEN, ORANGE, PINK, RED, SKY
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 BASELINE, HELD, WORKING = "Python and libraries", "results that wait", "running tasks"
 _PART_COLOURS: dict[str, str] = {
-    BASELINE: "#009e73",
-    HELD: "#2b83cb",
-    WORKING: "#e69f00",
-    Part.VARIABLES: "#2b83cb",
-    Part.RESULTS: "#2b83cb",
-    Part.HISTORY: "#e69f00",
-    Part.TRACEBACKS: "#d5452b",
-    Part.FIGURES: "#cc79a7",
-    Part.ALLOCATOR: "#56b4e9",
+    BASELINE: GREEN,
+    HELD: BLUE,
+    WORKING: ORANGE,
+    Part.VARIABLES: BLUE,
+    Part.RESULTS: BLUE,
+    Part.HISTORY: ORANGE,
+    Part.TRACEBACKS: RED,
+    Part.FIGURES: PINK,
+    Part.ALLOCATOR: SKY,
     Part.PINNED: "#9ad0f0",
     Part.GARBAGE: "#f0e442",
     Part.NATIVE: "#8c6d46",
-    Part.LIBRARIES: "#009e73",
+    Part.LIBRARIES: GREEN,
 }
-_LIMIT = "3px solid #d5452b"
+_LIMIT = f"3px solid {RED}"
 _CELL = "padding:2px 18px 2px 0;text-align:left;vertical-align:top"
 _SHORT = 12  # characters; a table's cell that is no longer, such as a size, stays on one line
 _CODE = "margin:4px 0;padding:6px 10px;white-space:pre-wrap;background-color:rgba(128,128,128,0.12)"

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from ..model.findings import Finding
 from . import manual
+from .chart import ORANGE, RED
 from .document import Block, Code, Folded, Line, escape, folded, prose
 
-_SEVERITY_COLOURS = {"info": "#2b8cd6", "warning": "#e69f00", "error": "#d5452b"}
+_SEVERITY_COLOURS = {"info": "#2b8cd6", "warning": ORANGE, "error": RED}
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ..model.findings import Finding
 from ..model.series import Point, Series, thin
 from ..model.timeline import Timeline
 from .axes import Axis
-from .chart import GREEN, GREY, ORANGE, PLOT_WIDTH, RED, Curve, Marker, Span, Stroke, Symbol
+from .chart import GREEN, GREY, MOST_WORKERS, ORANGE, PLOT_WIDTH, RED, Curve, Marker, Span, Stroke, Symbol
 
 _MARK_LANES = 3
 _MOST_SPANS = 24
@@ -87,7 +87,9 @@ def coverage(timeline: Timeline) -> list[str]:
     """A note if some workers are silent, or if there are too many to count by eye."""
     latest = {event.source: event for event in timeline.events(Coverage)}.values()
     reporting, workers = sum(event.reporting for event in latest), sum(event.workers for event in latest)
-    return [f"{reporting:,} of {workers:,} reporting"] if reporting < workers or workers > 8 else []
+    return (
+        [f"{reporting:,} of {workers:,} reporting"] if reporting < workers or workers > MOST_WORKERS else []
+    )
 
 
 def worker_counts(timeline: Timeline) -> list[Curve]:

@@ -29,7 +29,7 @@ def _figures(timeline: Timeline) -> Iterator[tuple[str, str]]:
         max(timeline.sizes(role), key=lambda pair: pair[1].peak, default=None)
         for role in ("main", "child", "worker")
     )
-    shown = [pair for pair in highest if pair and (pair[0].role != "child" or pair[1].peak > 32 * MiB)]
+    shown = [pair for pair in highest if pair and not is_helper(*pair)]
     for source, series in shown or timeline.sizes("node"):
         yield from _of_source(timeline, source, series)
     if not timeline.series:
@@ -46,6 +46,11 @@ def _of_source(timeline: Timeline, source: Source, series: Series) -> Iterator[t
         yield "growth", format_size(series.growth, signed=True)
         return
     yield f"{source.name} peak", peak + (f" of {format_size(source.limit)}" if source.limit else "")
+
+
+def is_helper(source: Source, size: Series) -> bool:
+    """A small child, such as the resource tracker, which is not worth showing."""
+    return source.role == "child" and size.peak <= 32 * MiB
 
 
 def is_crowded(timeline: Timeline, source: Source, size: Series, total: Series) -> bool:

@@ -15,7 +15,9 @@ from typing import Any, NamedTuple, Self
 import cloudpickle
 import psutil
 
+from ..model.allocators import ALLOCATORS
 from ..model.capacity import Capacity
+from ..model.environment import THREAD_VARIABLES
 from ..model.units import MiB, count, format_seconds, format_size
 from ..probes.limits import memory_limit
 from ..probes.process import open_process, peak_mode, read_activity
@@ -25,12 +27,7 @@ SECONDS = 60.0
 _START = "import sys; sys.path.append(sys.argv.pop()); from nbmemkit.trials.runner import main; main()"
 _LOOK = 0.002  # seconds between readings; memory can be filled at a few MiB in that time
 _SHARE_OF_THE_FREE = 0.8
-_AS_ON_A_WORKER = {
-    "MALLOC_TRIM_THRESHOLD_": "65536",
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-}
+_AS_ON_A_WORKER = {**ALLOCATORS["dask"].env, **dict.fromkeys(THREAD_VARIABLES, "1")}
 
 
 class Run(NamedTuple):

@@ -4,16 +4,14 @@ import dataclasses
 import math
 from typing import NamedTuple
 
-from ...model.capacity import Capacity
+from ...model.capacity import KILLED_AT, PAUSES_AT, SPILLS_AT, Capacity
 from ...model.computation import Work
 from ...model.forecast import Estimate, Forecast, Load, Range, exactly
 from ...model.units import MiB
 from .array_loads import array_loads
 from .table_loads import table_assembly, table_loads, table_result
-from .verdict import KILLED_AT, judge, limit_of
+from .verdict import judge, limit_of
 
-# Shares of its limit at which a worker spills results to disk, and at which it starts no more tasks.
-SPILLS_AT, _PAUSES_AT = 0.7, 0.8
 _WORKER_ITSELF = 35 * MiB  # beside the libraries that its tasks import
 _AT_REST = {"arrays": 90 * MiB, "xarray": 175 * MiB, "tables": 205 * MiB}  # a worker that has imported those
 _SPILLING_FROM = Range(0.5, 0.65, SPILLS_AT)  # by their own sizes, results are spilled from 60%
@@ -147,7 +145,7 @@ def memory_needed(work: Work) -> int:
         1.7 * roomy.need if roomy.load.is_open_ended else 1.1 * roomy.forecast.high
     )  # a second look may differ
     without_spilling = (roomy.baseline + roomy.held) / SPILLS_AT if work.capacity.clustered else 0
-    return rounded(max(without_spilling, roomy.need / _PAUSES_AT, high / KILLED_AT))
+    return rounded(max(without_spilling, roomy.need / PAUSES_AT, high / KILLED_AT))
 
 
 def rounded(memory: float) -> int:

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from ...model.capacity import Capacity
+from ...model.capacity import KILLED_AT, Capacity
 from ...model.computation import Work
 from ...model.forecast import Load, Range, Verdict
 from ...model.units import format_size
-
-KILLED_AT = 0.95  # of a worker's limit
 
 
 def limit_of(capacity: Capacity) -> float:
