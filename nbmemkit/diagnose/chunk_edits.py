@@ -121,7 +121,7 @@ def _cut(work: Work, source: Step, keep: Collection[Any], share: float) -> dict[
 
 def reopened(work: Work, source: Step, lengths: Mapping[Any, int] | None) -> list[Edit]:
     """Gives `chunks=` to the calls that open or make a source."""
-    unsplittable = source.stored and math.prod(source.stored) * source.itemsize > 2 * work.largest_chunk
+    unsplittable = source.stored_bytes > 2 * work.largest_chunk
     if lengths is None or unsplittable:
         return []
     return causing(

@@ -1,6 +1,5 @@
 """Chunks that do not suit the memory at hand."""
 
-import math
 from collections.abc import Iterator
 
 from ..model.capacity import COPIES
@@ -18,7 +17,7 @@ from .chunk_edits import (
     smaller_chunks,
 )
 from .fixes import capitalised, cluster_edits, roomier_workers
-from .operations import OPENERS, call_behind, end_of_rechunk, label, made_whole
+from .operations import OPENERS, call_behind, end_of_rechunk, entangling_rechunks, label, made_whole
 from .problem import Problem, advice
 from .replacement import fix_from
 from .script import Script, calls, script_of
@@ -39,7 +38,7 @@ def late_chunking(work: Work) -> Iterator[Problem]:
     if not late:
         return
     read, rechunk = max(late, key=lambda pair: (pair[0].chunk_bytes, bool(pair[0].dims)))
-    if read.stored and math.prod(read.stored) * read.itemsize >= read.chunk_bytes:
+    if read.stored_bytes >= read.chunk_bytes:
         return  # no way of opening it reads less
     yield Problem(
         "warning" if read.chunk_bytes > work.largest_chunk else "info",
@@ -92,7 +91,7 @@ def chunk_too_large(work: Work) -> Iterator[Problem]:
     )
     step = max(first, key=lambda step: (step.chunk_bytes, step.is_read, bool(step.dims)))
     edits = smaller_chunks(work, first, size)
-    unsplittable = step.stored and math.prod(step.stored) * step.itemsize >= step.chunk_bytes
+    unsplittable = step.stored_bytes >= step.chunk_bytes
     yield Problem(
         "error" if size > work.capacity.usable else "warning",
         f"{_why_large(work, step, size)} A task needs room for about {COPIES} chunks, but only "
@@ -132,12 +131,8 @@ def _why_large(work: Work, step: Step, size: int) -> str:
 
 
 def all_to_all(work: Work) -> Iterator[Problem]:
-    for first in work.steps:
-        if not first.is_rechunk or len(first.inputs) != 1 or (source := first.inputs[0]).is_rechunk:
-            continue
-        end = end_of_rechunk(first)
-        entangled = math.prod(map(max, source.chunk, end.chunk)) * end.itemsize
-        if entangled > work.room and entangled >= 4 * max(source.chunk_bytes, end.chunk_bytes):
+    for source, end, entangled in entangling_rechunks(work.steps):
+        if entangled > work.room:
             chunks, call = (
                 dict(zip(dims_of(work, end), end.chunk, strict=True)),
                 call_behind(script_of(work), end),

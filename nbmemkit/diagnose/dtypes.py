@@ -79,8 +79,7 @@ def in_account(account: Account) -> Iterator[Problem]:
 
 def at_an_incident(scene: Scene) -> Iterator[Problem]:
     """The saving must be enough to have made a difference."""
-    statement = scene.timeline.statement_at(scene.incident.time)
-    account = scene.account_before(statement.time if statement else scene.since + 1)
+    account = scene.account_before_statement()
     if scene.incident.in_kernel and account:
         needed = max(scene.last.rise.needed if scene.last else 0, scene.incident.rise)
         for problem in _in_tables(account.objects.columns, scene.limit, max(scene.limit / 5, needed / 2)):

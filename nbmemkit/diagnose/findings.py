@@ -70,7 +70,7 @@ def _fix(work: Work | None, problems: list[tuple[str, Problem]]) -> str:
     code, first = problems[0]
     if not (work and first.edits):
         return first.fix
-    died = bool(work.incident and work.incident.in_kernel and work.incident.kind == "killed")
+    died = bool(work.incident and work.incident.killed_the_kernel)
     chosen = [
         problem.edits for _, problem in problems if problem.edits and (problem.sure or problem is first)
     ]
@@ -171,8 +171,13 @@ def _explanations(scene: Scene, works: list[Work], symptoms: list[Finding]) -> I
         if not any(_says_more_than_a_line(finding, scene) for finding in symptoms):
             yield from seen("hungry-line")
     yield around if incident.kind != "refused" else []
-    if incident.kind == "killed" and not scene.timeline.events(WorkerOverLimit):  # by the job, not by Dask
+    if _killed_by_the_system(scene.timeline, incident):
         yield [one for one in symptoms if one.code == "page-cache"]
+
+
+def _killed_by_the_system(timeline: Timeline, incident: Incident) -> bool:
+    """As opposed to by Dask."""
+    return incident.kind == "killed" and not timeline.events(WorkerOverLimit)
 
 
 def _says_more_than_a_line(finding: Finding, scene: Scene) -> bool:
@@ -204,7 +209,7 @@ def _causes_around(timeline: Timeline, incident: Incident) -> Iterator[Finding]:
             ):
                 yield finding
     elif isinstance(event, Surveyed) and (survey := restore(event, Survey)):
-        by_system = incident.kind == "killed" and not timeline.events(WorkerOverLimit)
+        by_system = _killed_by_the_system(timeline, incident)
         for finding in diagnose(Evidence(survey=survey)):
             if (finding.code == "limit-mismatch" and by_system) or (
                 finding.code == "tmpfs" and incident.spilled

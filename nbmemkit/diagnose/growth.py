@@ -46,11 +46,10 @@ def _rise_over_rounds(timeline: Timeline, worker: Source, series: Series, since:
 
 def _is_one_piece_of_work(timeline: Timeline) -> bool:
     """Whether the statement that ran longest has no rounds: no loop of its own, nor in a function that it calls."""
-    statements = timeline.events(Statement)
-    ends = [*(event.time for event in statements[1:]), timeline.duration]
+    statements = timeline.with_ends(Statement)
     if not statements or len(timeline.events(CellStart)) >= _WINDOWS:
         return False
-    longest, end = max(zip(statements, ends, strict=True), key=lambda pair: pair[1] - pair[0].time)
+    longest, end = max(statements, key=lambda pair: pair[1] - pair[0].time)
     script = Script(code_at(timeline, end), longest.line)
     lines = [site for site in script.relevant if site.place == script.running or site.scope]
     return bool(lines) and not any(

@@ -169,7 +169,7 @@ def _finished(scene: Scene) -> _Calls | None:
 
 
 def _fewer_at_once(scene: Scene, threads: int) -> str:
-    script, killed = script_at(scene), scene.incident.kind == "killed"
+    script = script_at(scene)
     if scene.incident.in_kernel:
         call = script.call if script.call and script.call.name in ("compute", "persist", "load") else None
         edits = call.with_keyword("num_workers", str(threads)) if call else []
@@ -177,7 +177,7 @@ def _fewer_at_once(scene: Scene, threads: int) -> str:
     else:
         edits, otherwise = cluster_edits(script, None, threads), f"threads_per_worker={threads}"
     words = f"Run it on {count(threads, 'thread')}:"
-    return fix_from(script, edits, words, names_lost=killed and scene.incident.in_kernel) or advice(
+    return fix_from(script, edits, words, names_lost=scene.incident.killed_the_kernel) or advice(
         words, otherwise
     )
 

@@ -19,7 +19,7 @@ from .result_edits import unchunked_openers
 from .results import NOTABLE
 from .script import script_of
 from .submitted import own_limit, work_of
-from .table_results import GATHERING
+from .table_results import was_gathering_result
 
 _MOST_CANDIDATES = 6
 _KEEP_RUNNING = ("persist", "submit")  # their statements end before their work does
@@ -187,14 +187,7 @@ def explains(code: str, problem: Problem, work: Work, incident: Incident) -> boo
 def rank(code: str, problem: Problem, work: Work, incident: Incident) -> int:
     """The likeliest cause has the lowest. A chunk that cannot fit strikes before anything has piled up."""
     if code == "result-too-large":
-        return (
-            0
-            if incident.assembling
-            or (
-                any(task.startswith(GATHERING) for task in incident.running.tasks) and not _repartitions(work)
-            )
-            else 3
-        )
+        return 0 if incident.assembling or was_gathering_result(work, incident) else 3
     if code in ("skewed-key", "partition-too-large"):
         return 1 if problem.severity == "error" or code == "skewed-key" else 4
     if code == "data-in-graph" and problem.evidence["embedded"] > work.capacity.usable:
@@ -203,10 +196,6 @@ def rank(code: str, problem: Problem, work: Work, incident: Incident) -> int:
         size = problem.evidence.get("read", problem.evidence["chunk"])
         return 1 if size > work.capacity.task_memory / 2 else 5
     return 2 if code in ("persist-too-large", "data-in-graph", "not-lazy") else 4
-
-
-def _repartitions(work: Work) -> bool:
-    return any(step.operation == "repartition" for step in work.computation.tables)
 
 
 def ruled_out(works: list[Work], incident: Incident) -> str:

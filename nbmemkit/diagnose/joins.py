@@ -24,10 +24,7 @@ def seen(scene: Scene) -> Iterator[Problem]:
     if not joins or incident.kind in ("large graph", "grew"):
         return
     event, join = max(joins, key=lambda pair: pair[1].nbytes)
-    call, statement = (
-        naming(calls(script.relevant, {"merge", "join"}), join.keys),
-        scene.timeline.statement_at(incident.time),
-    )
+    call, statement = naming(calls(script.relevant, {"merge", "join"}), join.keys), scene.statement
     in_tasks = bool(event.source or (scene.call and script.call))
     if not (call or (statement and statement.time <= event.time)):
         return  # its result has no part in the statement that was in trouble

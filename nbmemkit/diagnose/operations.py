@@ -1,6 +1,8 @@
 """The field's everyday operations, by the names of their calls."""
 
+import math
 import re
+from collections.abc import Iterable, Iterator
 
 from ..model.computation import Step
 from .script import Script, Site, calls
@@ -71,6 +73,16 @@ def end_of_rechunk(step: Step) -> Step:
     while len(step.users) == 1 and step.users[0].is_rechunk:
         step = step.users[0]
     return step
+
+
+def entangling_rechunks(steps: Iterable[Step]) -> Iterator[tuple[Step, Step, int]]:
+    """(its input, its last step, the bytes that must be in memory together), where that is several chunks."""
+    for first in steps:
+        if first.is_rechunk and len(first.inputs) == 1 and not (source := first.inputs[0]).is_rechunk:
+            end = end_of_rechunk(first)
+            size = math.prod(map(max, source.chunk, end.chunk)) * end.itemsize
+            if size >= 4 * max(source.chunk_bytes, end.chunk_bytes):
+                yield source, end, size
 
 
 def made_whole(step: Step) -> list[int]:

@@ -59,10 +59,9 @@ def _fix(scene: Scene, fit: int, are_workers: bool) -> str:
     if fit < 1:
         return advice("Give each process a smaller part of the work, or ask for more memory.")
     words = f"Use {count(fit, 'process')} at a time."
-    died = scene.incident.in_kernel and scene.incident.kind == "killed"
     script = script_at(scene)
     edits = _with_count(script, fit) if scene.incident.in_kernel else []
-    return fix_from(script, edits, words, names_lost=died) or advice(words)
+    return fix_from(script, edits, words, names_lost=scene.incident.killed_the_kernel) or advice(words)
 
 
 def _is_written_out(value: Site | None) -> bool:

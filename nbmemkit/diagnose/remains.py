@@ -23,8 +23,7 @@ def _one_piece(scene: Scene) -> int:
 
 
 def earlier_variables(scene: Scene) -> Iterator[Problem]:
-    statement = scene.timeline.statement_at(scene.incident.time)
-    account = scene.account_before(statement.time if statement else scene.since + 1)
+    account = scene.account_before_statement()
     if not (scene.incident.in_kernel and account and account.objects.variables):
         return
     sizes = {name: int(one.size - one.mapped) for name, one in account.objects.variables.items()}

@@ -169,18 +169,14 @@ def went_to_disk(work: Work) -> str:
 def inputs_held(work: Work, *, is_trouble: bool = False) -> Iterator[Problem]:
     """One step needs both the data and a reduction of it, as in `x - x.mean()`. A forecast may say it `is_trouble`."""
     incident = work.incident
-    joins = [
-        step for step in work.steps if len(step.inputs) > 1 and step.name not in ("concatenate", "stack")
-    ]
+    joins = [step for step in work.steps if len(step.inputs) > 1 and not step.joins_arrays]
     found = [
         one for join in joins[:_MOST_JOINS] if (one := _waiting_at(join)) and one[0].nbytes > work.room / 2
     ]
     if not found or work.capacity.assumed:
         return
     data, reduction, leading = max(found, key=lambda one: (one[0].nbytes, one[0].is_variable))
-    grouped = reduction.name.startswith("groupby") or any(
-        user.name in ("stack", "concatenate") for user in reduction.users
-    )
+    grouped = reduction.name.startswith("groupby") or any(user.joins_arrays for user in reduction.users)
     held = data.nbytes if grouped else data.nbytes // reduction.chunks
     if incident:
         measured = incident.rise if incident.in_kernel else incident.held

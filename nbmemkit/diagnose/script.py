@@ -257,7 +257,7 @@ def script_of(work: Work) -> Script:
 
 
 def script_at(scene: Scene) -> Script:
-    statement = scene.timeline.statement_at(scene.incident.time)
+    statement = scene.statement
     return Script(
         code_at(scene.timeline, scene.incident.time), statement.line if statement else None, scene.call
     )

@@ -86,7 +86,7 @@ def in_a_shuffle(work: Work) -> Iterator[Problem]:
 
 def in_pandas(scene: Scene) -> Iterator[Problem]:
     """A function that is called for each group needed much, and one group is much of the table."""
-    statement = scene.timeline.statement_at(scene.incident.time)
+    statement = scene.statement
     since = statement.time if statement else scene.since
     events = [one for one in scene.timeline.events(Grouped) if since <= one.time <= scene.until]
     skew, line = restore(events[-1], Skew) if events else None, scene.last

@@ -12,11 +12,20 @@ from .results import NOTABLE, went_to_disk
 from .script import script_of
 from .table_calls import call_behind, quoted
 
-GATHERING = ("repartitiontofewer", "finalize")  # the tasks that put a result together
+_GATHERING = ("repartitiontofewer", "finalize")  # the tasks that put a result together
 
 
 def _steps(work: Work, operation: str) -> list[TableStep]:
     return [step for step in work.computation.tables if step.operation == operation]
+
+
+def _was_gathering(incident: Incident) -> bool:
+    return any(task.startswith(_GATHERING) for task in incident.running.tasks)
+
+
+def was_gathering_result(work: Work, incident: Incident) -> bool:
+    """The user's own repartition has tasks of the same name."""
+    return _was_gathering(incident) and not _steps(work, "repartition")
 
 
 def inside_the_graph(work: Work) -> Iterator[Problem]:
@@ -40,8 +49,8 @@ def _measured(work: Work, incident: Incident, result: TableStep) -> int:
     sizes = [
         max((one.result for one in own), default=0) * min(result.partitions, sum(one.calls for one in own))
     ]
-    sizes += [one.result for one in incident.finished if one.prefix.startswith(GATHERING)]
-    if any(task.startswith(GATHERING) for task in incident.running.tasks) and not _steps(work, "repartition"):
+    sizes += [one.result for one in incident.finished if one.prefix.startswith(_GATHERING)]
+    if was_gathering_result(work, incident):
         sizes.append(incident.running.inputs or incident.held)
     return max(sizes)
 
@@ -53,7 +62,7 @@ def result_too_large(work: Work) -> Iterator[Problem]:
         return
     estimate = sum(step.known_bytes for step in results)
     measured = max(_measured(work, incident, step) for step in results) if incident else 0
-    is_whole = bool(incident and any(task.startswith(GATHERING) for task in incident.running.tasks))
+    is_whole = bool(incident and _was_gathering(incident))
     size = measured if (is_whole and measured > estimate / 3) or measured > estimate else estimate
     on_worker = (
         capacity.clustered and not capacity.assumed and size > (0.2 if is_whole else 0.4) * capacity.memory

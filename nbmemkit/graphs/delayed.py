@@ -8,7 +8,7 @@ from dask.delayed import Delayed
 from ..model.computation import Computation
 from .dask_internals import layers_of
 from .naming import name_steps
-from .steps import read_steps
+from .steps import is_labelled, read_steps
 
 _MOST_LAYERS = 40_000
 
@@ -24,7 +24,7 @@ def read_delayed(calls: list[Any], name: str, names: Mapping[str, object]) -> tu
     is_huge = len(calls) > _MOST_LAYERS or len(layers_of(calls)[0]) > _MOST_LAYERS
     steps, unjudged = read_steps(calls, 300 if is_huge else None)
     name_steps(steps, names)
-    labelled = any(step.dims or step.name.startswith("open_dataset") for step in steps.values())
+    labelled = is_labelled(steps.values())
     return Computation(name, list(steps.values()), 0, labelled, unjudged=unjudged, has_calls=True), list(
         steps
     )

@@ -68,6 +68,11 @@ def read_steps(collections: list[Any], most: int | None = None) -> tuple[dict[st
     return steps, tuple(_unjudged(collections, unsized))
 
 
+def is_labelled(steps: Iterable[Step]) -> bool:
+    """Whether they look like xarray's."""
+    return any(step.dims or step.name.startswith("open_dataset") for step in steps)
+
+
 def _unjudged(collections: list[Any], unsized: list[str]) -> Iterator[str]:
     if any(map(is_expression, collections[:_WIDEST])):
         yield "the steps before the result, which Dask does not show while `array.query-planning` is on"

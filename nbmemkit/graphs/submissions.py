@@ -10,7 +10,7 @@ from ..model.computation import Computation, Step
 from ..model.tables import TableStep
 from .dataframe_internals import is_table
 from .naming import name_steps
-from .steps import embedded_bytes, read_steps, sized_step
+from .steps import embedded_bytes, is_labelled, read_steps, sized_step
 from .tables import read_tables
 
 _MOST_LAYERS = 300
@@ -38,7 +38,7 @@ def read_collections(
         call,
         list(steps.values()),
         0 if writes else None if math.isnan(size) or not arrays else int(size),
-        any(step.dims or step.name.startswith("open_dataset") for step in steps.values()),
+        is_labelled(steps.values()),
         unjudged=unjudged,
         verb="write" if writes else "persist" if persist else "compute",
     )

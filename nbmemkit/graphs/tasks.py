@@ -159,7 +159,7 @@ class TaskGraph:
             found, seen = [last], {last, *inputs}
             for step in found:
                 # A task's chunk comes from only one of the arrays that were joined.
-                joins = step.name in ("concatenate", "stack")
+                joins = step.joins_arrays
                 own = (
                     []
                     if joins and inputs & {*step.inputs}

@@ -18,11 +18,10 @@ class Cell(NamedTuple):
 
 def cells_in(timeline: Timeline) -> list[Cell]:
     """A cell that is still running, or in which the kernel died, ends with the recording."""
-    events = timeline.events(CellEnd, CellStart)  # at the same time, one cell ends before the next starts
-    ends = [*(event.time for event in events[1:]), timeline.duration]
+    events = timeline.with_ends(CellEnd, CellStart)  # at the same time, one cell ends before the next starts
     return [
         Cell(event.number, event.text, event.time, end)
-        for event, end in zip(events, ends, strict=False)
+        for event, end in events
         if isinstance(event, CellStart)
     ]
 

@@ -49,12 +49,21 @@ class Step:
         return math.prod(self.shape) * self.itemsize
 
     @property
+    def stored_bytes(self) -> int:
+        """Of one of the file's chunks; 0 if those can be read in parts."""
+        return math.prod(self.stored) * self.itemsize if self.stored else 0
+
+    @property
     def chunks(self) -> int:
         return math.prod(math.ceil(size / max(n, 1)) for size, n in zip(self.shape, self.chunk, strict=True))
 
     @property
     def is_rechunk(self) -> bool:
         return self.name.startswith("rechunk")
+
+    @property
+    def joins_arrays(self) -> bool:
+        return self.name in ("concatenate", "stack")
 
     @property
     def is_source(self) -> bool:
@@ -176,6 +185,10 @@ class Incident:
     running: Running = Running()
     finished: Sequence[TasksRan] = ()
     shuffles: Sequence[Shuffled] = ()
+
+    @property
+    def killed_the_kernel(self) -> bool:
+        return self.in_kernel and self.kind == "killed"
 
 
 @dataclass(frozen=True)

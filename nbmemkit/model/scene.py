@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .account import Account
 from .computation import Computation, Incident
-from .events import CellStart, OperandsSeen, Submitted, VariablesSeen
+from .events import CellStart, OperandsSeen, Statement, Submitted, VariablesSeen
 from .exhibits import restore
 from .lines import Sighting, held_at, sightings
 from .rises import Operand
@@ -43,6 +43,11 @@ class Scene:
         )
 
     @property
+    def statement(self) -> Statement | None:
+        """The top-level one that was running."""
+        return self.timeline.statement_at(self.incident.time)
+
+    @property
     def until(self) -> float:
         """A line that brought the process near its limit may have gone on rising."""
         return self.incident.time + _LATE
@@ -78,6 +83,10 @@ class Scene:
     def account_before(self, time: float) -> Account | None:
         earlier = [one for one in self.timeline.events(VariablesSeen) if one.time <= time]
         return restore(earlier[-1], Account) if earlier else None
+
+    def account_before_statement(self) -> Account | None:
+        statement = self.statement
+        return self.account_before(statement.time if statement else self.since + 1)
 
     def operands_of(self, sighting: Sighting) -> list[Operand]:
         """The arrays in its function, and those that its top-level statement named when it began."""

@@ -36,3 +36,7 @@ class Survey:
     failures: list[str] = field(default_factory=list)  # the first few of those: why each will never run,
     waits: list[str] = field(default_factory=list)  # or why it waits
     unconnected: str = ""  # what to check, if one of them runs
+
+    @property
+    def workers(self) -> int:
+        return sum(group.workers for group in self.groups) + self.silent

@@ -169,6 +169,11 @@ class Timeline:
             found += self._worker_peaks.values()
         return sorted(found, key=lambda event: event.time)
 
+    def with_ends(self, *kinds: type[_Event]) -> list[tuple[_Event, float]]:
+        """Each event of these kinds with the time of the next; the last lasts until the recording's end."""
+        events = self.events(*kinds)
+        return list(zip(events, [*(event.time for event in events[1:]), self.duration], strict=False))
+
     def rewritten(self, change: Callable[[Any], Any]) -> "Timeline":
         """A copy whose label and events' details have been through `change`."""
         other = copy.copy(self)

@@ -41,9 +41,7 @@ def _joined(found: Iterable[Activity]) -> list[Activity]:
 
 
 def _statements(timeline: Timeline) -> Iterator[Activity]:
-    events = timeline.events(CellEnd, Statement)
-    ends = [*(event.time for event in events[1:]), timeline.duration]
-    for event, end in zip(events, ends, strict=False):
+    for event, end in timeline.with_ends(CellEnd, Statement):
         if isinstance(event, Statement):
             cell = f"cell [{event.cell}], " if timeline.has_cells else ""
             yield Activity(event.time, end, f"{cell}line {event.line}: {event.text}")

@@ -35,7 +35,6 @@ def time_axis(start: float, end: float, *, growing: bool = False) -> Axis:
         step = _round_up(wanted)
     else:
         step = next((step for step in _CLOCK_STEPS if step >= wanted), _DAY * _round_up(wanted / _DAY))
-        step = max(step, _DAY) if wanted > _CLOCK_STEPS[-1] else step
     if growing:
         end = math.ceil(end / step) * step
     units = ((_DAY, "d"), (3600, "h"), (60, "min"), (1 if end >= 0.5 else 0.001, "s" if end >= 0.5 else "ms"))

@@ -57,9 +57,7 @@ def _cells(timeline: Timeline) -> list[Span]:
 
 
 def _statements(timeline: Timeline) -> list[Span]:
-    events = timeline.events(Statement)
-    ends = [*(event.time for event in events[1:]), timeline.duration]
-    return [Span(event.text, event.time, end, 0) for event, end in zip(events, ends, strict=False)]
+    return [Span(event.text, event.time, end, 0) for event, end in timeline.with_ends(Statement)]
 
 
 def markers(timeline: Timeline) -> list[Marker]:

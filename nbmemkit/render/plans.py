@@ -72,8 +72,8 @@ def cluster_summary(plan: ClusterPlan, survey: Survey | None = None) -> list[Blo
     """With a `survey`, it gives the workers that there are."""
     workers, planned = _number_of_workers(plan), ""
     if survey:
-        workers = count(connected := sum(group.workers for group in survey.groups) + survey.silent, "worker")
-        if plan.adapt or connected != plan.workers:
+        workers = count(survey.workers, "worker")
+        if plan.adapt or survey.workers != plan.workers:
             planned = (
                 f" ({'it adapts from' if plan.adapt else 'it was planned with'} {_number_of_workers(plan)})"
             )
@@ -105,9 +105,7 @@ def running_cluster(survey: Survey, dashboard: str | None) -> Iterator[Block]:
     if survey.plan:
         yield from cluster_summary(survey.plan, survey)
     else:
-        yield Line(
-            count(sum(group.workers for group in survey.groups) + survey.silent, "worker"), strong=True
-        )
+        yield Line(count(survey.workers, "worker"), strong=True)
     if dashboard:
         yield Hyperlink("Dashboard", dashboard)
     for group in survey.groups:

@@ -120,13 +120,7 @@ def _by_shapes(work: Work) -> Iterator[Load]:
     for kind in kinds:
         own = [steps[place] for place in kind.steps]
         inputs = sum(inputs_size(step) for step in own if step.inputs and not {*step.inputs} & {*own})
-        kind = TaskKind(
-            kind.name,
-            kind.steps,
-            kind.function,
-            max([kind.count, *(step.chunks for step in own[:1])]),
-            kind.measured,
-        )
+        kind = dataclasses.replace(kind, count=max([kind.count, *(step.chunks for step in own[:1])]))
         together = min(capacity.threads, kind.count)
         yield _load(work, kind, exactly(inputs), held.plus(exactly(inputs * together)), 0)
 

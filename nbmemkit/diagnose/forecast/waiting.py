@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ...model.computation import P2P, Step
 from ...model.forecast import Range
-from ..operations import end_of_rechunk
+from ..operations import entangling_rechunks
 from .working import is_partial, result_size
 
 _MOST_FORKS = 12
@@ -57,28 +57,21 @@ def _at_forks(steps: Sequence[Step]) -> Iterator[Range]:
             if known := [ways[other] for other in step.inputs if other in ways]:
                 narrow, wide = min(way[0] for way in known), max(way[1] for way in known)
                 ways[step] = min(narrow, step.chunks), min(wide, step.chunks)
-                if (
-                    wide >= _NARROWER * narrow
-                    and step.chunks >= wide / _NARROWER
-                    and step.name not in ("concatenate", "stack")
-                ):
+                if wide >= _NARROWER * narrow and step.chunks >= wide / _NARROWER and not step.joins_arrays:
                     size = fork.nbytes / max(narrow, 1)
                     yield Range(size if narrow == 1 else size / 2, size, min(4 * size, fork.nbytes))
 
 
 def _at_rechunks(steps: Sequence[Step]) -> Iterator[Range]:
     """A new chunk needs a piece of each old one that it touches, and the other pieces of those wait."""
-    for first in steps:
-        if first.is_rechunk and len(first.inputs) == 1 and not (source := first.inputs[0]).is_rechunk:
-            end = end_of_rechunk(first)
-            size = math.prod(map(max, source.chunk, end.chunk)) * end.itemsize
-            if size >= _NARROWER * max(source.chunk_bytes, end.chunk_bytes) and end.name != P2P:
-                yield Range(0.7 * size, size, min(2 * size, 1.3 * end.nbytes))
+    for _, end, size in entangling_rechunks(steps):
+        if end.name != P2P:
+            yield Range(0.7 * size, size, min(2 * size, 1.3 * end.nbytes))
 
 
 def _in_products(steps: Sequence[Step]) -> Iterator[Range]:
     """Where each chunk of one operand meets many of another's, one of the two stays in memory."""
     for step in steps:
         reused = [one.nbytes for one in step.inputs if 2 * one.chunks <= step.chunks and not one.is_view]
-        if reused and len(step.inputs) > 1 and step.name not in ("concatenate", "stack"):
+        if reused and len(step.inputs) > 1 and not step.joins_arrays:
             yield Range(0, min(reused) if reused[1:] else reused[0] / 2, sum(reused))

@@ -60,7 +60,7 @@ def result_size(step: Step) -> int:
 def inputs_size(step: Step) -> int:
     """Of one task that does only this step."""
     sizes = [result_size(one) for one in step.inputs]
-    if step.name in ("concatenate", "stack"):
+    if step.joins_arrays:
         return max(sizes, default=0)
     if step.is_rechunk:
         return step.chunk_bytes
@@ -91,8 +91,7 @@ def _is_copy(step: Step, steps: Sequence[Step]) -> bool:
 
 def _temporaries(step: Step) -> Range:
     if step.is_read:
-        stored = math.prod(step.stored) * step.itemsize if step.stored else 0
-        return _READ.times(max(result_size(step), stored))
+        return _READ.times(max(result_size(step), step.stored_bytes))
     if step.is_view or step.persisted or step.embedded or _is_constant(step):
         return Range()
     copies = next(copies for pattern, copies in _TEMPORARIES if pattern.search(step.name))
