@@ -8,8 +8,7 @@ from ..model.code import parse
 from ..model.lines import Line, Sighting
 from ..model.rises import Operand
 from ..model.scene import Scene
-from ..model.units import format_size
-from .fixes import capitalised
+from ..model.units import capitalised, format_size
 from .problem import Problem, advice
 from .shapes import Meeting, Shapes, broadcast
 

@@ -121,7 +121,7 @@ def _cut(work: Work, source: Step, keep: Collection[Any], share: float) -> dict[
 
 def reopened(work: Work, source: Step, lengths: Mapping[Any, int] | None) -> list[Edit]:
     """Gives `chunks=` to the calls that open or make a source."""
-    unsplittable = source.stored_bytes > 2 * work.largest_chunk
+    unsplittable = source.stored_bytes > 2 * work.chunk_limit
     if lengths is None or unsplittable:
         return []
     return causing(
@@ -163,7 +163,7 @@ def at_opening(work: Work, read: Step, rechunk: Step) -> list[Edit]:
         for dim, n in zip(dims, read.chunk, strict=True)
     }
     suits = amplification(read.shape, list(lengths.values()), read.stored) < 2
-    if not suits or math.prod(lengths.values()) * read.itemsize > work.largest_chunk:
+    if not suits or math.prod(lengths.values()) * read.itemsize > work.chunk_limit:
         lengths = good_chunks(work, read)
     return reopened(work, read, lengths)
 
@@ -180,7 +180,7 @@ def other_layout(work: Work, step: Step, growth: float = 1) -> list[Edit]:
     if (
         call
         and call.name in RECHUNKERS
-        and step.chunk_bytes <= min(math.prod(lengths.values()) * step.itemsize, work.largest_chunk)
+        and step.chunk_bytes <= min(math.prod(lengths.values()) * step.itemsize, work.chunk_limit)
         and step.chunks <= _MOST_CHUNKS
     ):
         lengths = dict(
@@ -189,7 +189,7 @@ def other_layout(work: Work, step: Step, growth: float = 1) -> list[Edit]:
     size = math.prod(lengths.values()) * step.itemsize
     if (
         not (call and _is_safe(script))
-        or size * growth > work.largest_chunk
+        or size * growth > work.chunk_limit
         or step.nbytes / size > _MOST_CHUNKS
     ):
         return []
@@ -286,7 +286,7 @@ def groups_in_one_chunk(work: Work, data: Step) -> list[Edit]:
     whole = [dim for dim in data.dims if any(dim in call.words() for call in groupings)]
     owner = groupings[0].owner if whole else None
     lengths = good_chunks(work, dataclasses.replace(data, stored=None), whole)
-    if not (owner and _is_safe(script)) or math.prod(lengths.values()) * data.itemsize > work.largest_chunk:
+    if not (owner and _is_safe(script)) or math.prod(lengths.values()) * data.itemsize > work.chunk_limit:
         return []
     later = [line for line in script.after(owner) if line in script.relevant]
     uses = [one for line in later for one in line.nodes(type(owner.node)) if one.text == owner.text]

@@ -6,7 +6,7 @@ from ..model.capacity import COPIES
 from ..model.chunk_plan import ChunkPlan, rechunk_call
 from ..model.chunks import LARGEST_CHUNK, amplification
 from ..model.computation import Step, Work
-from ..model.units import MiB, format_size, size_argument
+from ..model.units import MiB, capitalised, format_size, size_argument
 from .chunk_edits import (
     at_opening,
     dims_of,
@@ -16,7 +16,7 @@ from .chunk_edits import (
     reopened,
     smaller_chunks,
 )
-from .fixes import capitalised, cluster_edits, roomier_workers
+from .fixes import cluster_edits, roomier_workers
 from .operations import OPENERS, call_behind, end_of_rechunk, entangling_rechunks, label, made_whole
 from .problem import Problem, advice
 from .replacement import fix_from
@@ -31,7 +31,7 @@ def late_chunking(work: Work) -> Iterator[Problem]:
     late = [
         (step, end_of_rechunk(user))
         for step in work.steps
-        if step.is_read and step.chunk_bytes > min(work.largest_chunk, LARGEST_CHUNK)
+        if step.is_read and step.chunk_bytes > min(work.chunk_limit, LARGEST_CHUNK)
         for user in _after_selecting(step)
         if user.is_rechunk and 2 * end_of_rechunk(user).chunk_bytes <= step.chunk_bytes
     ]
@@ -41,7 +41,7 @@ def late_chunking(work: Work) -> Iterator[Problem]:
     if read.stored_bytes >= read.chunk_bytes:
         return  # no way of opening it reads less
     yield Problem(
-        "warning" if read.chunk_bytes > work.largest_chunk else "info",
+        "warning" if read.chunk_bytes > work.chunk_limit else "info",
         f"The chunks of {label(rechunk)} seem to take {format_size(rechunk.chunk_bytes)} each, but they were set "
         f"after opening{_by(work, rechunk)}. So each task first reads {format_size(read.chunk_bytes)} in one "
         f"piece, and only then cuts it up. A task has only {format_size(work.capacity.task_memory)} of memory.",
@@ -70,9 +70,7 @@ def chunk_too_large(work: Work) -> Iterator[Problem]:
         """A widened or overlapped chunk on the way is already one of the copies that were allowed for."""
         derived = step.inputs and not step.is_rechunk
         return (
-            step.persisted
-            or step.chunk_bytes <= work.largest_chunk * (2 if derived else 1)
-            or not step.is_made
+            step.persisted or step.chunk_bytes <= work.chunk_limit * (2 if derived else 1) or not step.is_made
         )
 
     large = {
@@ -177,7 +175,7 @@ def too_many_chunks(work: Work) -> Iterator[Problem]:
     small = [
         step
         for step in work.steps
-        if step.shape and step.is_made and 40 * step.chunk_bytes < min(work.largest_chunk, 2**27)
+        if step.shape and step.is_made and 40 * step.chunk_bytes < min(work.chunk_limit, 2**27)
     ]
     sources = [step for step in small if step.is_source]
     at_source = int(sum(step.chunks * step.stands_for for step in sources))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ..model.events import CellEnd, CellStart, Died, Statement
 from ..model.lines import sightings
 from ..model.timeline import Source, Timeline
-from ..model.units import format_size
+from ..model.units import capitalised, format_size
 from .full_jobs import memory_killed_in
 from .problem import Problem
 
@@ -50,7 +50,7 @@ def _proof(timeline: Timeline, main: Source, size: int, death: Died) -> str | No
         return None
     job = next((job for job in timeline.with_role("job") if job.host == main.host), None)
     if proof := memory_killed_in(timeline, job, death.time):
-        return f"{proof[0].upper()}{proof[1:]}."
+        return f"{capitalised(proof)}."
     local = (s for source, s in timeline.sizes("child", "worker") if source.host == main.host)
     children = sum(series.last for series in local if series.times[-1] > death.time - 2)
     if total := timeline.metric(main, "total"):  # in which shared pages count once

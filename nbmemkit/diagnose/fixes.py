@@ -31,10 +31,6 @@ WORK_IN_CHUNKS = advice(
 )
 
 
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def more_memory(timeline: Timeline, worker: Source, size: float, *, only: bool = False) -> str:
     """Advice, since smaller chunks are mostly the better cure. It shows the user's own line for the cluster.
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from ..model.capacity import KILLED_AT, PAUSES_AT, Capacity
 from ..model.lines import Sighting
 from ..model.scene import Scene
-from ..model.units import count, format_size
-from .fixes import capitalised, cluster_edits, more_memory
+from ..model.units import capitalised, count, format_size
+from .fixes import cluster_edits, more_memory
 from .problem import Problem, advice
 from .replacement import fix_from
 from .script import script_at

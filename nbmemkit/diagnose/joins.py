@@ -7,8 +7,7 @@ from ..model.events import Joined
 from ..model.exhibits import restore
 from ..model.scene import Scene
 from ..model.tables import Join
-from ..model.units import format_size
-from .fixes import capitalised
+from ..model.units import capitalised, format_size
 from .problem import Problem, advice
 from .script import Script, Site, calls, script_at, script_of
 from .table_calls import call_behind, listed, naming, quoted, tables_of
@@ -45,7 +44,7 @@ def foreseen(work: Work) -> Iterator[Problem]:
         if (
             join
             and join.factor >= _MULTIPLIES
-            and join.nbytes > min(step.partitions * work.largest_chunk, work.room)
+            and join.nbytes > min(step.partitions * work.chunk_limit, work.room)
         ):
             basis = "from a sample of the keys" if join.top_share else "if every key is found"
             yield _problem(

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from ..model.computation import Incident, Work
 from ..model.tables import Piece, TableStep
-from ..model.units import MiB, count, format_size
-from .fixes import capitalised, roomier_workers
+from ..model.units import MiB, capitalised, count, format_size
+from .fixes import roomier_workers
 from .forecast import changes
 from .problem import Problem, advice
 from .script import Edit, Site, causing, script_of
@@ -44,8 +44,8 @@ def too_large(work: Work) -> Iterator[Problem]:
 def _is_too_large(work: Work, size: float) -> bool:
     """A function of the user's that needs far more than its partition is hungry, whatever that is."""
     if not work.incident:
-        return size > _FOR_A_CHECK * work.largest_chunk and not work.capacity.assumed
-    return size > work.largest_chunk and work.incident.running.by_user < 3 * size * work.capacity.threads
+        return size > _FOR_A_CHECK * work.chunk_limit and not work.capacity.assumed
+    return size > work.chunk_limit and work.incident.running.by_user < 3 * size * work.capacity.threads
 
 
 def _problem(
@@ -64,7 +64,7 @@ def _problem(
 
 
 def _good_size(work: Work) -> int:
-    return min(max(work.largest_chunk // 3, MiB), 100 * MiB)
+    return min(max(work.chunk_limit // 3, MiB), 100 * MiB)
 
 
 def _set(call: Site | None, **keywords: object) -> list[Edit]:
@@ -139,7 +139,7 @@ def _smaller_reads(work: Work, step: TableStep, piece: Piece, call: Site | None)
     if piece.why == "selected files":
         setting = 'dask.config.set({"optimization.tune.active": False})'
         return advice("Keep Dask from gathering files, before you compute:", setting), []
-    if piece.row_group <= work.largest_chunk:
+    if piece.row_group <= work.chunk_limit:
         groups = _good_size(work) // max(piece.row_group, 1)
         split = {"split_row_groups": groups if groups > 1 else True}
         gathers = {"aggregate_files": False} if call and call.keyword("aggregate_files") else {}
@@ -175,7 +175,7 @@ def _cut(work: Work, step: TableStep) -> Problem | None:
     if incident and not size:
         size = max((one.result for one in incident.finished if not one.inputs and not one.hidden), default=0)
         running = incident.running
-        if running.inputs == 0 and not running.by_user and running.added > 2 * max(size, work.largest_chunk):
+        if running.inputs == 0 and not running.by_user and running.added > 2 * max(size, work.chunk_limit):
             size, known = running.added, "more than"
         if any(one.piece and one.piece.nbytes > size / 4 for one in work.computation.tables):
             return None  # it may have been another source's
@@ -274,7 +274,7 @@ def _footers_merged(work: Work, step: TableStep) -> Problem | None:
     is_writing = incident and any(
         word in task for task in incident.running.tasks for word in _TASKS["metadata"]
     )
-    if not _is_too_large(work, size) and not (is_writing and size > work.largest_chunk / 4):
+    if not _is_too_large(work, size) and not (is_writing and size > work.chunk_limit / 4):
         return None
     story = (
         f"{capitalised(quoted(script, call, '`to_parquet`'))} merges the descriptions of every column of "

@@ -4,9 +4,8 @@ import itertools
 from collections.abc import Iterator
 
 from ..model.computation import Step, Work
-from ..model.units import MiB, format_size
+from ..model.units import MiB, capitalised, format_size
 from .chunk_edits import groups_in_one_chunk
-from .fixes import capitalised
 from .operations import label
 from .problem import Problem, advice
 from .result_edits import (

@@ -9,8 +9,7 @@ from ..model.events import Grouped, Shuffled
 from ..model.exhibits import restore
 from ..model.scene import Scene
 from ..model.tables import Skew, TableStep
-from ..model.units import count, format_size
-from .fixes import capitalised
+from ..model.units import capitalised, count, format_size
 from .problem import Problem, advice
 from .script import Site, calls, script_at, script_of
 from .table_calls import call_behind, listed, naming, quoted, tables_of
@@ -69,7 +68,7 @@ def in_a_shuffle(work: Work) -> Iterator[Problem]:
         else:
             continue
         is_its_task = incident and (incident.running.inputs or 0) >= size / 2 and incident.running.by_user
-        if stands_out and share >= _MUCH / 2 and size > work.largest_chunk / (4 if is_its_task else 1):
+        if stands_out and share >= _MUCH / 2 and size > work.chunk_limit / (4 if is_its_task else 1):
             call, missing = call_behind(script, step), bool(step.skew and step.skew.top_is_missing)
             missing = missing and bool(step.skew and step.skew.share > share / 2)
             yield Problem(

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from ..model.computation import Incident, Work
 from ..model.tables import TableStep
-from ..model.units import format_size
-from .fixes import capitalised
+from ..model.units import capitalised, format_size
 from .problem import Problem, advice
 from .result_edits import in_the_kernel, without_persisting
 from .results import NOTABLE, went_to_disk

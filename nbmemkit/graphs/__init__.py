@@ -1,1 +1,1 @@
-"""From a Dask collection to a plain `Computation`."""
+"""Hears of submitted work, and turns a Dask collection into a plain `Computation`."""

@@ -13,8 +13,8 @@ from ..model.computation import Computation
 from .xarray_internals import TABULATE
 
 _MANY_CHUNKS, _MANY_ROWS = 20_000, 100_000
-# Every compute and persist starts by passing its collections through this one, however it was called.
 _WRAPPED = (
+    # Every compute and persist starts by passing its collections through this one, however it was called.
     ("dask.base", "collections_to_expr"),
     ("distributed.client", "collections_to_expr"),
     ("dask.array.core", "graph_from_arraylike"),

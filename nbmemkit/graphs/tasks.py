@@ -41,7 +41,7 @@ def count_tasks(collections: list[Any], steps: Mapping[str, Step]) -> int:
 def first_keys(collections: list[Any], steps: Mapping[str, Step]) -> list[Any]:
     """Of a graph too large to build: the first chunk of each last step that needs only a few of the others."""
 
-    def is_narrow(step: Step) -> bool:
+    def needs_many(step: Step) -> bool:
         joined = step.is_rechunk and any(
             math.prod(map(max, one.chunk, step.chunk)) > _FEW_CHUNKS * math.prod(one.chunk)
             for one in step.inputs
@@ -52,7 +52,7 @@ def first_keys(collections: list[Any], steps: Mapping[str, Step]) -> list[Any]:
             or any(one.chunks > _FEW_CHUNKS * step.chunks or one.starts_reduction for one in step.inputs)
         )
 
-    costly = [step for step in steps.values() if is_narrow(step)]
+    costly = [step for step in steps.values() if needs_many(step)]
     seen = {*costly}
     for step in costly:
         costly += (new := [user for user in step.users if user not in seen])

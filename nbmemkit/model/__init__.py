@@ -1,1 +1,1 @@
-"""Plain data: sizes, timelines, findings and errors. No third-party imports."""
+"""Plain data: sizes, timelines, computations, findings and errors. Only exhibits.py needs a library."""

@@ -214,7 +214,8 @@ class Work:
         return self.capacity.usable * self.capacity.workers
 
     @property
-    def largest_chunk(self) -> int:
+    def chunk_limit(self) -> int:
+        """The largest chunk for which a task has room."""
         return self.capacity.task_memory // COPIES
 
     @property

@@ -22,6 +22,7 @@ from .events import (
     read_event,
 )
 from .series import Outline, Series
+from .units import capitalised
 
 PROCESS_ROLES = ("main", "child", "worker", "scheduler")
 ROLES = (*PROCESS_ROLES, "job", "node")
@@ -74,7 +75,7 @@ class Source:
         """At the start of a sentence."""
         if self.role == "main":
             return "The kernel" if self.name == "kernel" else "The program"
-        return self.name[:1].upper() + self.name[1:]
+        return capitalised(self.name)
 
 
 @dataclass(frozen=True)

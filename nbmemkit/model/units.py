@@ -1,4 +1,4 @@
-"""Sizes and times: integer bytes and seconds inside, text at the edge."""
+"""Sizes, times and counts: integer bytes and seconds inside, text at the edge."""
 
 import math
 import numbers
@@ -113,3 +113,7 @@ def count(number: int, noun: str) -> str:
 def listing(items: Sequence[str]) -> str:
     """Such as "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,1 +1,1 @@
-"""One chart model and its painters."""
+"""All that is shown: the chart and its painters, text, HTML and exported files."""

@@ -75,7 +75,7 @@ def _columns(head: str, columns: list[Column]) -> Block:
     return Table((head, "type", "size", "smaller as", "size then"), rows)
 
 
-def _sources(work: Work) -> Iterator[Block]:
+def _table_steps(work: Work) -> Iterator[Block]:
     rows = [
         (
             step.operation.replace("other source", step.task),
@@ -135,7 +135,7 @@ def overview(work: Work) -> Iterator[Block]:
             f"The result {size}, and the largest chunk on the way takes {format_size(largest)}.", quiet=True
         )
     elif work.computation.tables:
-        yield from _sources(work)
+        yield from _table_steps(work)
     elif not (work.unjudged or work.computation.has_calls):
         yield Line("No Dask chunks.")
     yield from (Line(f"Not judged: {what}.") for what in work.unjudged)
