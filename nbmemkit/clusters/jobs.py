@@ -129,8 +129,11 @@ def describe_failure(job: Job, state: JobState) -> str:
         return f"{which} failed, since its node has no network interface {wrong[1]!r}. It has {known}."
     if _NO_CONNECTION.search(log):
         return f"{which} ran, but its worker gave up. {unreachable()}"
+    line, for_memory = cause_of_end(log) or ("", False)
+    if for_memory:
+        return f"{which} was killed for using more memory than it had asked for. Its log says `{line}`"
     tail = "\n".join(log.splitlines()[-12:])
-    return f"{which} ended without a worker ({reason})." + (tail and f" Its log ends:\n{tail}")
+    return f"{which} has ended ({reason}), so it has no worker." + (tail and f" Its log ends:\n{tail}")
 
 
 def unreachable() -> str:

@@ -105,30 +105,37 @@ def hungry_task(scene: Scene) -> Iterator[Problem]:
         return
     cut_short = _is_cut_short(scene)
     each = calls.each or calls.added // calls.together
-    fit = min(int((PAUSES_AT * scene.limit - calls.start) // each), calls.together - 1)
+    safe = max(PAUSES_AT * scene.limit - calls.start, 0)
+    fit = min(int(safe // each), calls.together - 1)
     inputs = f", for inputs of {format_size(calls.inputs)}" if calls.inputs >= 2**20 else ""
     needs = "about" if calls.each or not cut_short else "more than"
     summary = f"One call of `{calls.task}` needs {needs} {format_size(each)}{inputs}. "
     free = (1 if scene.incident.in_kernel else KILLED_AT) * scene.limit - calls.start
-    who = "the kernel" if scene.incident.in_kernel else "a worker"
-    room = f"{who} with {format_size(scene.limit)} has room for {format_size(max(free, 0))}"
+    who = f"{'the kernel' if scene.incident.in_kernel else 'a worker'} with {format_size(scene.limit)}"
     if calls.together > 1:
         fitting = (
             "not even one fits"
             if fit < 1
             else f"{'' if needs == 'about' else 'at most '}{fit} would fit at once"
         )
-        summary += f"{calls.together} ran at once, one on each thread, but {room}, so {fitting}."
+        summary += (
+            f"{calls.together} calls ran at once, one on each thread. But {who} can safely give them "
+            f"only {format_size(safe)}, so {fitting}."
+        )
     else:
-        summary += f"No other call ran beside it, and {room}."
+        summary += f"No other call ran beside it, and {who} has room for {format_size(max(free, 0))}."
     if scene.lines and (line := scene.lines[0].line):
         summary += f" {capitalised(line.where)}, {line.quote}, {_took(scene, scene.lines[0])}"
-        summary += " in them all." if calls.together > 1 and not _in_one_piece(scene.lines[0]) else "."
+        summary += (
+            ", for all the calls together."
+            if calls.together > 1 and not _in_one_piece(scene.lines[0])
+            else "."
+        )
     threads = fit if calls.each else min(fit, 1)  # of a call that was cut short, only the least is known
     yield Problem(
         "warning",
         summary,
-        {"size": each, "limit": scene.limit, "at_once": calls.together, "fit": max(fit, 0)},
+        {"size": each, "limit": scene.limit, "at_once": calls.together, "fit": fit},
         _fewer_at_once(scene, threads) if threads > 0 else _smaller_pieces(scene, calls, each),
     )
 

@@ -119,7 +119,7 @@ CASES = {
         answer=92_000_004,
     ),
     "too-many-at-once": Case(
-        "hungry-task", r"`sharpen`.*[34] ran at once.*`wide = ", FILTER, "answer = int(total.compute())",
+        "hungry-task", r"`sharpen`.*[34] calls ran at once.*`wide = ", FILTER, "answer = int(total.compute())",
         "client.submit(sharpen, 1).result()", WORKER.format(4), 28,
     ),
     "too-many-threads": Case(

@@ -211,6 +211,18 @@ def test_a_job_that_the_queue_does_not_list(tmp_path, monkeypatch):
     assert new.state().phase == "ended"
 
 
+def test_an_ended_job_is_said_to_be_killed_for_memory_only_if_its_log_says_so(tmp_path):
+    kill = "=>> PBS: job killed: mem 4200000kb exceeded limit 4194304kb"
+    (tmp_path / "1.server.ER").write_text(f"Starting worker\n{kill}\nCleaning up")
+    (tmp_path / "2.server.ER").write_text("=>> PBS: job killed: walltime 61 exceeded limit 60")
+    full, late = (
+        jobs.describe_failure(jobs.Job("a", "pbs", number, None, str(tmp_path)), jobs.JobState("ended"))
+        for number in "12"
+    )
+    assert full == f"pbs job 1 was killed for using more memory than it had asked for. Its log says `{kill}`"
+    assert ("memory" in late, "walltime 61" in late) == (False, True)
+
+
 TWO_I_TWO_C = ["1CPU, 7.2Gi", "2CPU, 14.5Gi", "4CPU, 28.9Gi", "16CPU, 115.8Gi"]
 
 
