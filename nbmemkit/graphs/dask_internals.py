@@ -87,6 +87,11 @@ def alias_target(task: Any) -> Any:
     return task.target if isinstance(task, Alias) else None
 
 
+def fused_keys(task: Any) -> Iterable[Any]:
+    """Of the tasks that Dask has joined into this one."""
+    return task.args[0] if isinstance(task, Task) and task.has_subgraph() else ()
+
+
 def is_data(task: Any) -> bool:
     return isinstance(task, DataNode)
 

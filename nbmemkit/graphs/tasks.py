@@ -13,6 +13,7 @@ from ..model.tasks import TaskKind, Tasks
 from ..probes.functions import users_functions
 from .dask_internals import (
     alias_target,
+    fused_keys,
     is_data,
     is_fusable,
     layers_of,
@@ -147,12 +148,15 @@ class TaskGraph:
                 )
                 by_group[group] = by_looks.setdefault(looks, len(self.kinds))
                 if by_group[group] == len(self.kinds):
-                    self.kinds.append(
-                        TaskKind(key_split(key), tuple(map(self._places.__getitem__, steps)), function)
-                    )
+                    places = tuple(map(self._places.__getitem__, steps))
+                    hides = not nearest[group] and any(map(self._has_size, fused_keys(self.tasks[key])))
+                    self.kinds.append(TaskKind(key_split(key), places, function, hides_source=hides))
             self.kind_of[key] = by_group[group]
         counts = Counter(self.kind_of.values())
         self.kinds = [dataclasses.replace(kind, count=counts[place]) for place, kind in enumerate(self.kinds)]
+
+    def _has_size(self, key: Any) -> bool:
+        return bool((step := self._steps.get(_group(key))) and step.itemsize)
 
     def _steps_between(self, last: Step, inputs: frozenset[Step]) -> tuple[Step, ...]:
         if (last, inputs) not in self._fused:

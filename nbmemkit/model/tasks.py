@@ -25,6 +25,7 @@ class TaskKind:
     function: str = ""  # the user's own, if it calls one
     count: int = 0
     measured: Measured | None = None
+    hides_source: bool = False  # it makes or reads chunks, but Dask fused that into a step of unknown size
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,6 @@ def test_a_function_of_the_users_is_never_said_to_fit_unmeasured():
 @pytest.mark.parametrize(
     "work",
     [
-        lambda: da.linalg.svd(da.random.default_rng().random((2**24, 16), chunks=(2**16, -1)))[1],
         lambda: dask.delayed(np.ones)(10**10),
         lambda: [dask.delayed(np.ones)(n) for n in range(3)],
         lambda: dask.delayed(len)(dd.from_pandas(pd.DataFrame({"a": range(9)}), 3)),
@@ -128,6 +127,13 @@ def test_a_function_of_the_users_is_never_said_to_fit_unmeasured():
 )
 def test_unknown_sizes_give_no_verdict(work):
     assert judge(work()).forecast.fits is None
+
+
+@pytest.mark.usefixtures("_either_way")
+@pytest.mark.parametrize("seed", range(8))  # which tasks Dask fuses depends on their names
+def test_a_step_of_unknown_size_gives_no_verdict_whatever_is_fused_into_it(seed):
+    tall = da.random.default_rng(seed).random((2**24, 16), chunks=(2**16, -1))
+    assert judge(da.linalg.svd(tall)[1]).forecast.fits is None
 
 
 def test_a_table_that_is_reduced_fits_and_one_that_is_gathered_does_not(tmp_path):

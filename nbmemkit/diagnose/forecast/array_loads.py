@@ -147,8 +147,10 @@ def _load(work: Work, kind: TaskKind, inputs: Range, held: Range, result: float)
         key=lambda place: (bool(work.steps[place].function), working_memory([work.steps[place]]).likely),
         default=None,
     )
-    is_unknown = bool(kind.function) or (
-        work.computation.has_calls and not steps and not _is_dasks(work, kind)
+    is_unknown = (
+        bool(kind.function)
+        or kind.hides_source
+        or (work.computation.has_calls and not steps and not _is_dasks(work, kind))
     )
     return Load(
         kind.name,
