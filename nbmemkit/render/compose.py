@@ -215,10 +215,12 @@ def _limits(timeline: Timeline, drawn: list[Measured], highest: int) -> list[Lim
     details = timeline.header.details
     if budget := details.get("budget") or details.get("cell_budget"):
         labels[budget] = "budget"
+    has_workers = any(source.role == "worker" for source, _ in drawn)
     for source, _ in drawn:
         if source.limit:
             whole_machine = source.role == "node" or source.details.get("limit_origin") == "machine"
-            kind = "worker limit" if source.role == "worker" else "limit"
+            whose = {"worker": "worker", "main": source.name if source.name == "kernel" else "program"}
+            kind = f"{whose[source.role]} limit" if has_workers and source.role in whose else "limit"
             labels.setdefault(source.limit, "machine" if whole_machine else kind)
     near = [value for value in labels if value <= REACH * highest]
     far = sorted(value for value, label in labels.items() if value not in near and label != "machine")

@@ -65,7 +65,7 @@ def test_pointing_gives_the_time_the_values_the_line_and_the_tasks(page, plot):
 
 
 def test_dragging_zooms_and_the_legend_switches_curves(page, plot):
-    assert {"100 s", "worker limit 1000 MiB", "↑ limit 62.5 GiB, far above"} <= set(labels(plot))
+    assert {"100 s", "worker limit 1000 MiB", "↑ kernel limit 62.5 GiB, far above"} <= set(labels(plot))
     drag(page, plot, 0.4, 0.5)
     assert {"45 s", "200 MiB", "↑ worker limit 1000 MiB, far above"} <= set(labels(plot))
     page.get_by_role("button", name="worker 0", exact=True).click()
