@@ -15,6 +15,7 @@ from ..api.recording import last, unseen_death
 from ..model.errors import InputError, NbmemkitError
 from ..model.units import parse_count
 from .execution import Program
+from .lazy_expression import lazy_part
 from .parsing import Parser, usage_errors, variable
 
 CHECK = Parser(
@@ -55,9 +56,12 @@ class ReportMagics(Magics):
                 raise InputError(
                     "Say what to check, as in `%memcheck client` or `%memcheck ds.mean('time')`."
                 )
-        subject = eval(expression, self.shell.user_global_ns, local_ns)
+            whole = ast.parse(expression, mode="eval").body
+            name = ast.unparse(lazy := lazy_part(whole))
+        if lazy is not whole:
+            print(f"Nothing is computed. This checks `{name}`.")
+        subject = eval(name, self.shell.user_global_ns, local_ns)
         with usage_errors("%memcheck", line):
-            name = ast.unparse(ast.parse(expression, mode="eval"))
             display(check_named(subject, name, self.shell.user_ns, trial=given.trial))
 
     memcheck.__doc__ = CHECK.format_help()

@@ -119,3 +119,23 @@ def test_an_earlier_watch_is_used_until_the_function_changes(kernel):
     assert kernel.value(f"mk.check({larger.format(23)}).forecast.peak") == pytest.approx(1450 * MiB, rel=0.2)
     kernel.run("def smooth(block):\n    return block")
     assert check(kernel, larger.format(23))[0].startswith("Unknown")
+
+
+def test_a_pasted_line_that_ends_by_computing_is_checked_and_not_run(kernel):
+    kernel.run(
+        "import dask\ndef explode(block): raise RuntimeError('it ran')\n"
+        "mine = xr.open_zarr('ocean.zarr').sst.copy()\n"
+        "mine.data = mine.data.map_blocks(explode, meta=mine.data._meta)"
+    )
+    for form in [
+        "{}.compute()",
+        "{}.load().plot()",
+        "float({}.values)",
+        "dask.compute({}, scheduler='sync')",
+    ]:
+        shown = kernel.run("%memcheck " + form.format("mine.max()"))
+        assert "This checks `mine.max()`" in shown.stdout
+        assert "Nothing has measured what `explode` needs" in shown.text
+    assert "`explode`" in kernel.run("%memcheck dask.compute(*map(dask.delayed(explode), range(3)))").text
+    assert "without the write" in kernel.attempt("%memcheck mine.to_zarr('copy.zarr')").stderr
+    assert not (kernel.folder / "copy.zarr").exists()
