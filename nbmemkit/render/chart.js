@@ -217,7 +217,7 @@
       const tops = curves.flatMap(curve => curve.pieces.flat()).map(row => row[1] + (this.worker ? row[3] : 0));
       const peak = Math.max(2 ** 20, ...tops, ...band.map(row => row[2]));
       this.highest = 1.1 * Math.max(peak, ...data.limits.map(limit => limit.value).filter(value => value <= data.reach * peak));
-      this.overlay = svg("g");
+      this.overlay = svg("g", { "pointer-events": "none" }); // it is redrawn between a press and its click
       const height = this.bottom + 24 + (data.counts.length ? STRIP + 12 : 0);
       const picture = svg("svg", { width: this.width, height, role: "img", "aria-label": "Memory over time", "stroke-linejoin": "round" },
         data.title && text(LEFT, 14, fit(data.title, this.width - LEFT), { "font-weight": 600 }), this.axes(), this.spans(),

@@ -75,6 +75,13 @@ def test_dragging_zooms_and_the_legend_switches_curves(page, plot):
     assert "100 s" in labels(plot)
 
 
+def test_a_double_click_zooms_out(page, plot):
+    drag(page, plot, 0.4, 0.5)
+    assert "100 s" not in labels(plot)
+    plot.dblclick(position={"x": 300, "y": 80}, delay=30)
+    assert "100 s" in labels(plot)
+
+
 def test_a_click_on_a_worker_stacks_its_parts(page, plot):
     point_at(page, plot, 0.8)
     dot = plot.locator("circle").last.bounding_box()
