@@ -7,6 +7,7 @@ import os
 import pickle
 import time
 from collections import OrderedDict, deque
+from contextlib import suppress
 from typing import Any
 
 from ..model.events import Coverage
@@ -60,6 +61,10 @@ class Link:
     def busy(self) -> bool:
         return self._pending is not None and not self._pending.done()
 
+    def prepare(self) -> None:
+        """Start to install the relay, which takes the workers a moment the first time."""
+        self._pending = asyncio.run_coroutine_threadsafe(self._prepare(), self.client.loop.asyncio_loop)
+
     def exchange(
         self, interval: float | None, *, start: bool = False, flush: bool = False
     ) -> concurrent.futures.Future[None]:
@@ -72,6 +77,11 @@ class Link:
         """For the last exchange. A client's loop cannot answer while it is itself waiting for us."""
         if self._pending and _waiting_loop.get() is not self.client.loop.asyncio_loop:
             concurrent.futures.wait([self._pending], FLUSH_TIMEOUT + 1)
+
+    async def _prepare(self) -> None:
+        async with self._in_order:
+            with suppress(Exception):  # the first exchange tries again, and reports it
+                await self._install()
 
     async def _exchange(self, **request: Any) -> None:
         async with self._in_order:

@@ -22,6 +22,13 @@ class ClusterLinks:
         """Processes on this host that measure themselves."""
         return sorted(pid for link in self._links.values() for pid in link.local_pids)
 
+    def prepare(self, client: Any, mode: str) -> None:
+        """Before a session's clock starts, so that its chart does not begin with the wait for the workers."""
+        if client is not None and client.status == "running" and client.scheduler.address not in self._links:
+            link = self._links[client.scheduler.address] = Link(client, mode)
+            link.prepare()
+            link.wait()
+
     def follow(self, client: Any, mode: str, *, wait: bool = True) -> None:
         """Have the sessions that want `client` follow its cluster, if they do not yet."""
         if client is None or client.status != "running":

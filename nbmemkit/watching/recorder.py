@@ -141,7 +141,10 @@ class Recorder:
         self._write_all(self.tasks.take())
         with self._guard(session):
             self.sampling.prepare(session)
+            if not session.automatic:
+                self._links.prepare(session.client or current_client(), self.sampling.mode)
         if not session.open():
+            self._links.forget_unwanted()
             return
         self.sessions.append(session)
         self._submissions.start_over(has_code=session.code is not None)
