@@ -157,6 +157,8 @@ def _days():
 
 @_exercise
 def check_hottest(hottest, mine, in_chunks):
+    if any(event.kind == "error" for event in mine.events):
+        yield "your cell ended in an error, so read what it says under its chart"
     if dask.is_dask_collection(hottest):
         yield "`hottest` is still only a plan, so add .compute()"
     if not _is_number(hottest):

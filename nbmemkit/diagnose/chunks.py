@@ -44,7 +44,8 @@ def late_chunking(work: Work) -> Iterator[Problem]:
         "warning" if read.chunk_bytes > work.chunk_limit else "info",
         f"The chunks of {label(rechunk)} seem to take {format_size(rechunk.chunk_bytes)} each, but they were set "
         f"after opening{_by(work, rechunk)}. So each task first reads {format_size(read.chunk_bytes)} in one "
-        f"piece, and only then cuts it up. A task has only {format_size(work.capacity.task_memory)} of memory.",
+        f"piece, and only then cuts it up. A task can safely use only "
+        f"{format_size(work.capacity.task_memory)}, since {work.capacity}.",
         {"read": read.chunk_bytes, "chunk": rechunk.chunk_bytes, "task_memory": work.capacity.task_memory},
         _better_call(work, read),
         edits=at_opening(work, read, rechunk),

@@ -40,14 +40,17 @@ def hungry_line(scene: Scene) -> Iterator[Problem]:
             if largest
             else ""
         )
-        + f"{scene.process.title} had {format_size(start)} before it, and its limit is {format_size(scene.limit)}.",
+        + f"{scene.process.title} had {format_size(start)} before it, and its "
+        f"{'budget' if scene.budget else 'limit'} is {format_size(scene.limit)}.",
         {"size": size, "limit": scene.limit},
-        advice(
-            _smaller(first) + " As it is, it needs "
-            f"{'more than ' if _is_cut_short(scene) else ''}{format_size(start + size)} in all.",
-            line.text,
-        ),
+        advice(f"{_smaller(first)} {_in_all(scene, start + size)}", line.text),
     )
+
+
+def _in_all(scene: Scene, size: int) -> str:
+    if _is_cut_short(scene):
+        return f"It had come to {format_size(size)} in all, and the whole of it may need far more."
+    return f"As it is, it needs {format_size(size)} in all."
 
 
 def _smaller(sighting: Sighting) -> str:

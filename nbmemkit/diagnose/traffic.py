@@ -30,8 +30,8 @@ def loaded_in_kernel(timeline: Timeline) -> Iterator[Problem]:
         )
         yield Problem(
             "warning",
-            f"{main.title} grew by {format_size(size.rise)}. {cause}. Unlike a worker, it cannot move data to "
-            "disk when its memory is full.",
+            f"{main.title} needed {format_size(size.rise)} more at its peak. {cause}. Unlike a worker, "
+            "it cannot move data to disk when its memory is full.",
             {"rise": size.rise, "fetched": fetched, "read": read},
             WRITE_THE_RESULT if fetched > read else WORK_IN_CHUNKS,
             size.reached_peak(),

@@ -94,7 +94,7 @@ def outlook(timeline: Timeline, source: Source, series: Series, found: Trend | N
     if not (found and found.rises and source.limit):
         return ""
     left = max(source.limit - series.last, 0) / found.rate * 3600
-    return f" At that rate {format_size(source.limit)} is used up in {format_seconds(left)}."
+    return f" At that rate all {format_size(source.limit)} that it has is used up in {format_seconds(left)}."
 
 
 def growing_programs(timeline: Timeline, node: Source) -> list[tuple[str, Trend]]:

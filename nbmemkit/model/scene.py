@@ -28,8 +28,11 @@ class Scene:
 
     @property
     def limit(self) -> int:
-        budget = self.incident.in_kernel and self.timeline.header.details.get("budget")
-        return int(budget or (self.process and self.process.limit) or 0)
+        return self.budget or int((self.process and self.process.limit) or 0)
+
+    @property
+    def budget(self) -> int:
+        return int(self.timeline.header.details.get("budget") or 0) if self.incident.in_kernel else 0
 
     def reading(self, metric: str) -> int:
         series = self.process and self.timeline.metric(self.process, metric)

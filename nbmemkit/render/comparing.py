@@ -66,15 +66,16 @@ def entries_rows(entries: Sequence[Entry]) -> list[dict[str, Any]]:
 
 
 def entries_table(entries: Sequence[Entry]) -> Table:
+    has_rates = any(is_long(timeline) for _, timeline, _, _ in entries)
     rows = [
         (
             label,
             source.name,
             format_size(series.peak),
             format_size(series.growth, signed=True),
-            rate_text(trend_of(timeline, series)) if is_long(timeline) else "–",
+            *[rate_text(trend_of(timeline, series)) if is_long(timeline) else "–"] * has_rates,
             format_seconds(timeline.duration),
         )
         for label, timeline, source, series in entries
     ]
-    return Table(("recording", "source", "peak", "growth", "rate", "time"), rows)
+    return Table(("recording", "source", "peak", "growth", *["rate"] * has_rates, "time"), rows)

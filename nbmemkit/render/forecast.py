@@ -7,7 +7,7 @@ from ..diagnose.forecast.changes import streamed
 from ..diagnose.forecast.formula import estimate
 from ..model.computation import Work
 from ..model.forecast import Estimate
-from ..model.units import format_size
+from ..model.units import MiB, format_size
 from .document import BASELINE, HELD, WORKING, Bar, Block, Line
 
 
@@ -32,10 +32,10 @@ def describe(work: Work, found: Estimate, trial_notes: Sequence[str]) -> Iterato
         yield Line(
             f"Written to a store piece by piece, with `to_zarr`, it needs about {format_size(written.peak)}."
         )
-    part = ", which is part of that" if capacity.is_local else ""
+    scheduler = f"about {format_size(found.scheduler)}" if found.scheduler >= MiB else "less than 1 MiB"
     around = (
-        f" The kernel needs about {format_size(found.kernel)} of its {format_size(work.own_limit)}, and the "
-        f"scheduler {format_size(found.scheduler)} more than now{part}."
+        f" The kernel needs about {format_size(found.kernel)} of its {format_size(work.own_limit)}. Dask's "
+        f"scheduler{', inside it,' if capacity.is_local else ''} needs {scheduler} for these tasks."
     )
     lies = (
         f"is at least {format_size(forecast.low)}, and could be far more"

@@ -68,7 +68,7 @@ def _trends(timeline: Timeline) -> Iterator[Block]:
         ("shared memory", trend_of(timeline, timeline.metric(source, "shmem"))),
         ("Linux's own records (slab)", trend_of(timeline, timeline.metric(source, "unreclaimable"))),
         (
-            "nothing accounted for",
+            "anywhere else",
             trend_of(timeline, used_beyond(timeline, source, ("anon", "shmem", "unreclaimable"))),
         ),
     ]

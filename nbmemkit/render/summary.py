@@ -14,7 +14,7 @@ _NOTABLE = 64 * MiB
 
 
 def summary(timeline: Timeline) -> Iterator[Block]:
-    """Peak, growth, time, and the line under which the peak fell."""
+    """Peak, growth, time, and the line at which the peak fell."""
     yield Figures([*_figures(timeline), *_where_it_peaked(timeline)])
     if any(not source.exact for source, _ in timeline.sizes(*PROCESS_ROLES) if source.role != "child"):
         yield Line("Here, peaks are sampled, so a short one may have been missed.", quiet=True)
@@ -34,7 +34,10 @@ def _figures(timeline: Timeline) -> Iterator[tuple[str, str]]:
         yield from _of_source(timeline, source, series)
     if not timeline.series:
         yield "memory", "no samples"
-    yield "time", format_seconds(timeline.duration)
+    if timeline.has_cells:
+        yield "time in cells", format_seconds(sum(cell.end - cell.start for cell in cells_in(timeline)))
+    else:
+        yield "time", format_seconds(timeline.duration)
 
 
 def _of_source(timeline: Timeline, source: Source, series: Series) -> Iterator[tuple[str, str]]:
@@ -70,7 +73,7 @@ def _where_it_peaked(timeline: Timeline) -> Iterator[tuple[str, str]]:
     if timeline.has_cells and not any(cell.start <= reached <= cell.end for cell in cells_in(timeline)):
         return
     since = statement.time if statement else 0.0
-    label = f"peak in cell [{statement.cell}], under" if statement and timeline.has_cells else "peak under"
+    label = f"peak in cell [{statement.cell}], at" if statement and timeline.has_cells else "peak at"
     seen = [one for one in sightings(timeline, since, reached + 0.5) if one.source == source]
     highest = max(seen, key=lambda one: one.rise.size, default=None)
     is_near = highest and highest.rise.size >= series.peak - series.rise / 2

@@ -68,8 +68,8 @@ def test_statements_are_quoted_as_they_were_typed(run):
         "big = np.ones(2**25)\nfor _ in range(20):\n    !echo hi",
         "%memwhy # what holds it?",
     )
-    expect(awaiting).to_contain_text("peak under line 3 (in work): async def work()")
-    expect(timed).to_contain_text("peak under line 2: (np.ones(2**25), sleep(0.3))[1]")
+    expect(awaiting).to_contain_text("peak at line 3 (in work): async def work()")
+    expect(timed).to_contain_text("peak at line 2: (np.ones(2**25), sleep(0.3))[1]")
     expect(shell).to_contain_text("kernel peak")
     expect(shell.locator(".legend").first.get_by_role("button")).to_have_text(["kernel"])
     expect(why).to_contain_text("big")

@@ -85,6 +85,7 @@ WRONG_ANSWERS = {
     "01": {
         "%%memwatch --as mine\nhottest = float(xr.open_dataset(path, cache=False).t2m.max())": "loaded",
         "%%memwatch --as mine\nhottest = float(ds.t2m.isel(time=slice(30)).max())": "not the highest",
+        "hottest = float(ds.t2m.max())\ntry:\n    %memwatch --as mine 1 / 0\nexcept Exception: pass": "error",
         "%%memwatch --as mine\nhottest = 320": "not the highest",
         "%%memwatch --as mine\nhottest = float('nan')": "not the highest",
         "%%memwatch --as mine\nhottest = ds.t2m.max()": ".compute()",

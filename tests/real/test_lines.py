@@ -45,7 +45,7 @@ def test_the_innermost_line_is_found_under_a_held_gil_after_a_pause(kernel):
         "text": 'held = b"x" * (n * 2**20)  # this keeps the GIL',
         "rise": pytest.approx(300 * MiB, rel=0.1),
     }
-    assert "peak under line 3 (in `prepare`): `held = " in cell.text
+    assert "peak at line 3 (in `prepare`): `held = " in cell.text
     assert "Lines</summary>" in cell.pictures[0]["text/html"]
 
 
@@ -108,7 +108,7 @@ def test_a_script_under_run(tmp_path):
     )
     command = [sys.executable, "-m", "nbmemkit", "run", "-o", "job.memrec", "--", sys.executable, "job.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "peak under line 3 of job.py (in `load`): `data, token = bytearray" in done.stderr
+    assert "peak at line 3 of job.py (in `load`): `data, token = bytearray" in done.stderr
     [row] = mk.load(tmp_path / "job.memrec").to_dataframe(by="line").itertuples()
     assert (row.function, row.rise, row.text[-13:]) == (
         "load",

@@ -40,7 +40,7 @@ def test_results(kernel, code, result):
 
 def test_the_summary_names_the_statement_of_the_peak(kernel):
     cell = kernel.run("%%memwatch\na = 1\nnp.ones(2**24).sum()\ntime.sleep(0.3)")
-    assert "peak under line 3: `np.ones(2**24).sum()`" in cell.text
+    assert "peak at line 3: `np.ones(2**24).sum()`" in cell.text
     assert "growth" in cell.text
 
 
@@ -92,7 +92,7 @@ def test_on_is_quiet_about_quiet_cells_and_off_shows_them_all(kernel):
     off = kernel.run("%memwatch off --as everything")
     assert (quiet.result, quiet.pictures, len(quiet.text.splitlines())) == ("2", [], 1)
     assert not any("<svg" in frame for frame in quiet.frames)
-    assert "peak under line 2: `np.ones(2**25).sum()`" in busy.text
+    assert "peak at line 2: `np.ones(2**25).sum()`" in busy.text
     assert [len(cell.pictures) for cell in (busy, explicit, off)] == [1, 1, 1]
     assert "nbmemkit/" not in failed.traceback
     cells = kernel.value("[e.details['text'] for e in everything.events if e.kind == 'cell']")

@@ -36,7 +36,7 @@ def test_where_it_went_and_when_it_runs_out(where, found, words):
     recording = node_for_days(1, 4e9, where, idle=False)
     assert codes(recording) == found
     assert words in recording.findings[0].summary
-    assert "1 TiB is used up in 8." in repr(recording)
+    assert "1 TiB that it has is used up in 8." in repr(recording)
 
 
 def test_page_cache_is_not_loss():
