@@ -48,9 +48,8 @@ def hungry_line(scene: Scene) -> Iterator[Problem]:
 
 
 def _in_all(scene: Scene, size: int) -> str:
-    if _is_cut_short(scene):
-        return f"It had come to {format_size(size)} in all, and the whole of it may need far more."
-    return f"As it is, it needs {format_size(size)} in all."
+    more = ", and perhaps far more before it ends" if _is_cut_short(scene) else ""
+    return f"As it is, it needs {format_size(size)} in all{more}."
 
 
 def _smaller(sighting: Sighting) -> str:

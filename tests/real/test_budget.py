@@ -170,7 +170,7 @@ def test_a_budget_that_could_not_stop_the_code_is_told_at_the_end():
 def test_local_workers_are_named_as_the_holders():
     with (
         start_local(memory="4GiB") as client,
-        pytest.raises(mk.BudgetExceeded, match=r"local Dask workers [\d.]+ .iB.*smaller workers"),
+        pytest.raises(mk.BudgetExceeded, match=r"local Dask workers held [\d.]+ .iB.*smaller workers"),
         mk.watch(budget=own_rss() + max(own_rss() + 150 * MiB, 450 * MiB)),
     ):
         client.submit(spike, own_rss() + 500 * MiB, hold=5).result()
