@@ -85,7 +85,7 @@ def test_results_loaded_in_the_kernel(tmp_path, monkeypatch):
     result = xr.DataArray(da.random.default_rng(0).random(40 * MiB, chunks=MiB), name="x")
     with start_local(workers=2, memory="1200MiB"):
         finding = provoked("loaded-in-kernel", watched(lambda: result.persist().values), tmp_path)
-        assert shown_call(finding) == 'mk.to_zarr(..., "result.zarr")'
+        assert shown_call(finding) == 'mk.to_zarr(result.persist(), "result.zarr")'
         assert codes(watched(mk.to_zarr, result, "result.zarr")) == []
 
 
