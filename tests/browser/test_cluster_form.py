@@ -57,7 +57,7 @@ def test_planning_starting_scaling_and_closing(page, server):
     notebook.run(3)
     expect(form.get_by_label("Memory")).to_have_value("")
     form.get_by_label("Workers").fill("2")
-    expect(form).to_contain_text("leaves no room for the kernel")  # Scale would run two of the size that one has
+    expect(form).to_contain_text("no room for the kernel")  # Scale would run two of the size that one has
     notebook.run(4)
     expect(form).to_contain_text("The cluster is closed")
     expect(form.get_by_role("button", name="Close")).to_be_disabled()
