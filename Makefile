@@ -10,8 +10,8 @@ BIN = $(VENV)/bin
 demo: $(VENV)/.lab  ## open JupyterLab on a copy of the lessons
 	$(BIN)/nbmemkit lessons
 
-test: $(VENV)/.test  ## everything; a test that lacks a system program skips, and says which
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+test: $(VENV)/.test  ## all but the gallery's lengthy cases; a test that lacks a system program skips, and says which
+	$(BIN)/pytest -n 2 --dist loadfile -m "not lengthy" $(ARGS)
 
 quick: $(VENV)/.test  ## the tests that start no kernel, cluster or browser
 	$(BIN)/pytest tests/unit $(ARGS)

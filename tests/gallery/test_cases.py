@@ -13,7 +13,7 @@ import pytest
 import xarray as xr
 import zarr
 from gallery.cases import CASES, IMPORTS
-from support import limited, linux_only
+from support import lengthy_except, limited, linux_only
 from support.kernels import Cell
 
 pytestmark = [
@@ -75,7 +75,19 @@ def use_the_fix(kernel, fix, case):
     return answer_of(kernel)
 
 
-@pytest.mark.parametrize("name", CASES)
+USUAL = (
+    "anomaly",
+    "compute-then-write",
+    "file-sized-chunks",
+    "chunks-after-opening",
+    "persisting",
+    "no-chunks",
+    "large-arguments",
+    "building-on-tiny-chunks",
+)
+
+
+@pytest.mark.parametrize("name", lengthy_except(CASES, *USUAL))
 def test_case(name, data, tmp_path):
     case = CASES[name]
     os.symlink(data, tmp_path / "data")

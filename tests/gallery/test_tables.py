@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
-from support import linux_only
+from support import lengthy_except, linux_only
 from support.fixes import uncommented
 from support.limited import findings_of, notebook
 
@@ -238,7 +238,18 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+USUAL = (
+    "one-row-group",
+    "computed-whole-on-threads",
+    "fan-out-kills-the-kernel",
+    "missing-keys-match",
+    "skewed-index-on-threads",
+    "skewed-pandas-groups",
+    "python-strings",
+)
+
+
+@pytest.mark.parametrize("name", lengthy_except(CASES, *USUAL))
 def test_case(name, data, tmp_path):
     case = CASES[name]
     (tmp_path / "data").symlink_to(data)
