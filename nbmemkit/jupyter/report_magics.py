@@ -56,10 +56,13 @@ class ReportMagics(Magics):
                 raise InputError(
                     "Say what to check, as in `%memcheck client` or `%memcheck ds.mean('time')`."
                 )
-            whole = ast.parse(expression, mode="eval").body
+            try:
+                whole = ast.parse(expression, mode="eval").body
+            except SyntaxError as error:
+                raise InputError(f"`{expression}` is not one Python expression: {error.msg}.") from None
             name = ast.unparse(lazy := lazy_part(whole))
         if lazy is not whole:
-            print(f"Nothing is computed. This checks `{name}`.")
+            print(f"This checks `{name}`. The rest of the line is not run.")
         subject = eval(name, self.shell.user_global_ns, local_ns)
         with usage_errors("%memcheck", line):
             display(check_named(subject, name, self.shell.user_ns, trial=given.trial))

@@ -130,6 +130,7 @@ def test_a_pasted_line_that_ends_by_computing_is_checked_and_not_run(kernel):
     for form in [
         "{}.compute()",
         "{}.load().plot()",
+        "{}.plot.contourf(levels=3)",
         "float({}.values)",
         "dask.compute({}, scheduler='sync')",
     ]:
@@ -138,4 +139,6 @@ def test_a_pasted_line_that_ends_by_computing_is_checked_and_not_run(kernel):
         assert "Nothing has measured what `explode` needs" in shown.text
     assert "`explode`" in kernel.run("%memcheck dask.compute(*map(dask.delayed(explode), range(3)))").text
     assert "without the write" in kernel.attempt("%memcheck mine.to_zarr('copy.zarr')").stderr
+    assert "without the write" in kernel.attempt("%memcheck mine.to_zarr('copy.zarr', compute=True)").stderr
+    assert "not one Python expression" in kernel.attempt("%memcheck mine.max(").stderr
     assert not (kernel.folder / "copy.zarr").exists()
