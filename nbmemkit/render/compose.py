@@ -219,8 +219,8 @@ def _limits(timeline: Timeline, drawn: list[Measured], highest: int) -> list[Lim
     for source, _ in drawn:
         if source.limit:
             whole_machine = source.role == "node" or source.details.get("limit_origin") == "machine"
-            whose = {"worker": "worker", "main": source.name if source.name == "kernel" else "program"}
-            kind = f"{whose[source.role]} limit" if has_workers and source.role in whose else "limit"
+            whose = "kernel" if source.name == "kernel" and has_workers else source.role
+            kind = f"{whose} limit" if whose in ("kernel", "worker") else "limit"
             labels.setdefault(source.limit, "machine" if whole_machine else kind)
     near = [value for value in labels if value <= REACH * highest]
     far = sorted(value for value, label in labels.items() if value not in near and label != "machine")
