@@ -121,14 +121,26 @@ class LineMeter:
             return False
         if size - self._level < _STEP and jump < _STEP:
             return False
-        if caught := self._catch():
-            self._charge(caught)
-        elif self._culprits:  # they have only just finished
+        caught = self._catch()
+        if self._have_just_finished(caught, asked_anew=jump >= _STEP):
             self._charge(self._culprits)
+        elif caught:
+            self._charge(caught)
         elif step >= 2 * _STEP:  # it came and went between two looks
             self._add_layer(None, size - self._level)
         self._culprits = caught
         return size - self._level >= _STEP
+
+    def _have_just_finished(self, caught: list[_Culprit], *, asked_anew: bool) -> bool:
+        """Whether the latest rise is the end of the earlier culprits' work, although others may be caught now.
+
+        One stray page is enough to be caught, as when the threads that waited for the GIL wake after a long call.
+        So a newcomer that has asked for nothing is charged only for what comes from now on.
+        """
+        if not caught:
+            return bool(self._culprits)
+        earlier = {one.place for one in self._culprits if one.details}
+        return bool(earlier) and not asked_anew and earlier.isdisjoint(one.place for one in caught)
 
     def _follow_fall(self, step: int) -> None:
         """What seems left of a freed layer may be the start of the next one. The next look tells."""
@@ -182,7 +194,9 @@ class LineMeter:
             after = faults_of_running(self._pid, before)
             if acting := [found[thread] for thread, faults in after.items() if faults > before[thread]]:
                 return [self._or_waiting_line(one, threads) for one in acting]
-        return []
+        # On a busy machine a thread may get no turn while we look. If its line is the same, it has not finished.
+        earlier = {one.place for one in self._culprits if one.place}
+        return [one for one in found.values() if one.place in earlier]
 
     def _or_waiting_line(self, culprit: _Culprit, threads: dict[int, int]) -> _Culprit:
         """A library's own thread works for the line that the main thread waits in."""

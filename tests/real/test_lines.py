@@ -14,6 +14,7 @@ import nbmemkit as mk
 
 pytestmark = linux_only
 
+LAST_STEP = 64 * MiB  # of a rise, which may be missed on a busy machine
 WORKER = "%memcluster local --workers 1 --threads 1 --memory 500MiB"
 FUNCTIONS = """
 def prepare(n):
@@ -43,7 +44,7 @@ def test_the_innermost_line_is_found_under_a_held_gil_after_a_pause(kernel):
         "function": "prepare",
         "line": 3,
         "text": 'held = b"x" * (n * 2**20)  # this keeps the GIL',
-        "rise": pytest.approx(300 * MiB, rel=0.1),
+        "rise": pytest.approx(300 * MiB, abs=LAST_STEP),
     }
     assert "peak at line 3 (in `prepare`): `held = " in cell.text
     assert "Lines</summary>" in cell.pictures[0]["text/html"]
@@ -112,7 +113,7 @@ def test_a_script_under_run(tmp_path):
     [row] = mk.load(tmp_path / "job.memrec").to_dataframe(by="line").itertuples()
     assert (row.function, row.rise, row.text[-13:]) == (
         "load",
-        pytest.approx(256 * MiB, rel=0.1),
+        pytest.approx(256 * MiB, abs=LAST_STEP),
         "token = '***'",
     )
 

@@ -1,0 +1,76 @@
+"""Who is charged for a rise, in orders of events that a real kernel meets about once in a hundred cells."""
+
+import itertools
+import os
+from collections import namedtuple
+
+import pytest
+from support import MiB, linux_only
+
+from nbmemkit.record import line_meter
+
+pytestmark = linux_only
+
+Look = namedtuple("Look", "size reserved line takes_pages", defaults=(None, True))  # in MiB
+
+
+class Program:
+    """Stands in for the stack and the counters of a program with one thread."""
+
+    now = Look(0, 0)
+    faults = itertools.count()
+
+    def sizes(self):
+        return self.now.size * MiB, self.now.reserved * MiB
+
+    def faults_of_running(self, pid, threads):
+        return {1: next(self.faults) if self.now.takes_pages else 0} if self.now.line else {}
+
+    def culprit(self, frames):
+        return line_meter._Culprit(("cell", "f", self.now.line), {"line": self.now.line})
+
+    def threads(self):
+        return {1: 0}
+
+    def frames(self, thread):
+        return []
+
+
+@pytest.mark.parametrize(
+    ("looks", "rises"),
+    [
+        pytest.param(
+            [Look(70, 100, "fill"), Look(100, 100, "sleep"), Look(100, 100)],
+            {"fill": 100},
+            id="the next line takes a stray page",
+        ),
+        pytest.param(
+            [Look(40, 100, "fill"), Look(70, 100, "fill", takes_pages=False), Look(100, 100)],
+            {"fill": 100},
+            id="the thread gets no turn while it is looked at",
+        ),
+        pytest.param(
+            [Look(70, 100, "fill"), Look(130, 300, "next"), Look(300, 300)],
+            {"fill": 100, "next": 200},
+            id="the next line asks for its own",
+        ),
+        pytest.param(
+            [Look(30, 200, "fill"), Look(60, 200, "next"), Look(130, 200, "next"), Look(200, 200)],
+            {"fill": 60, "next": 140},
+            id="the next line goes on filling",
+        ),
+    ],
+)
+def test_a_rise_is_charged_to_the_line_that_made_it(monkeypatch, looks, rises):
+    program, written = Program(), []
+    monkeypatch.setattr(line_meter, "Stacks", lambda *_: program)
+    monkeypatch.setattr(line_meter, "faults_of_running", program.faults_of_running)
+    monkeypatch.setattr(line_meter.LineMeter, "_read_sizes", program.sizes)
+    monkeypatch.setattr(line_meter.LineMeter, "_culprit", program.culprit)
+    monkeypatch.setattr(line_meter.LineMeter, "_run", lambda self: None)
+    meter = line_meter.LineMeter(os.getpid(), 0, {}, written.append)
+    meter.start_over()
+    for program.now in looks:
+        meter.resume()
+        meter.pause()  # which looks once
+    assert {event.data["line"]: event.data["rise"] / MiB for event in written} == rises
