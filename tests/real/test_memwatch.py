@@ -108,7 +108,7 @@ def test_quiet_watching_shows_only_findings_and_the_history_has_them(own_kernel)
     clearing = "from IPython.display import clear_output; print(1); clear_output(wait=True)\n"
     healthy = own_kernel.run(clearing + "kept = np.ones(2**24); time.sleep(1.5)")
     assert [kind for kind, _ in healthy.messages if "display" in kind] == []
-    greedy = own_kernel.attempt(clearing + "np.ones(2**26); time.sleep(5)")
+    greedy = own_kernel.attempt(clearing + "[np.ones(2**26), time.sleep(60)]")  # held until it is stopped
     assert (len(greedy.pictures), "[hungry-line]" in greedy.text) == (1, True)
     own_kernel.run("%memfree")
     history = own_kernel.run("%memwatch --history --as cells")
