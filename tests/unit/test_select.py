@@ -26,11 +26,12 @@ def test_select_is_sel_on_the_joined_files(tmp_path_factory, files, data):
     except ValueError:
         assume(False)
     with joined:
+        whole = joined.compute()
         for _ in range(3):
             select = data.draw(file_sets.selections(joined))
             chunks = data.draw(st.sampled_from([None, None, {}, {"t": 2}]))
             try:
-                expected = joined.compute().sel(select)
+                expected = whole.sel(select)
             except Exception:
                 with pytest.raises(mk.NbmemkitError):
                     mk.open_dataset(paths, select=select, chunks=chunks, **options)
