@@ -52,7 +52,7 @@ CONTRASTS = {
         [
             "first(killed) == ['page-cache']",
             "all('mk.to_zarr' in finding.fix for finding in killed.findings)",  # and not more memory
-            "re.search(r'\\d\\d\\d MiB', repr(filled))",  # the system may have dropped some
+            "'MiB' in repr(filled)",  # the system may have dropped most of it
             "'MiB' not in repr(spared)",
         ],
         [],
@@ -201,7 +201,7 @@ def test_the_lesson_shows_its_contrast_and_marks_its_exercise(path, tmp_path, tm
             assert re.search(f"✗ Not yet: .*{re.escape(hint)}", kernel.run(check).stdout), answer
         kernel.run(solution)
         assert "✓ Right" in kernel.run(check).stdout
-        kernel.run(f"import re{HELPERS}")
+        kernel.run(HELPERS)
         truths, words = CONTRASTS[path.stem[:2]]
         assert [truth for truth in truths if not kernel.value(f"bool({truth})")] == [], shown
         assert [word for word in words if word not in shown] == [], shown

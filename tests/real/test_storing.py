@@ -41,6 +41,24 @@ def cached(path):
     return total
 
 
+def most_cached(write, data, path):
+    """Read while it is written, since some systems drop idle pages every few seconds."""
+    readings, done = [], threading.Event()
+
+    def look():
+        while not done.wait(0.02):
+            readings.append(cached(path))
+
+    thread = threading.Thread(target=look)
+    thread.start()
+    try:
+        write(data, path)
+    finally:
+        done.set()
+        thread.join()
+    return max(readings)
+
+
 @pytest.mark.parametrize(
     ("budget", "encoding"),
     [
@@ -123,21 +141,9 @@ def test_writing_spares_the_page_cache(worker, tmp_path):
     if pagecache.why_no_help(str(tmp_path)):
         pytest.skip("the tests' folder is not on a disk")
     data = xr.Dataset({"x": (("a", "b"), da.random.default_rng(0).random((400, 2**17), chunks=(8, -1)))})
-    readings, done = [], threading.Event()
-
-    def look():
-        while not done.wait(0.02):
-            readings.append(cached(tmp_path / "ours"))
-
-    thread = threading.Thread(target=look)
-    thread.start()
-    try:
-        mk.to_zarr(data, tmp_path / "ours")
-    finally:
-        done.set()
-        thread.join()
-    data.to_zarr(tmp_path / "theirs")
-    assert max(readings) < 0.1 * data.nbytes < 0.5 * data.nbytes < cached(tmp_path / "theirs")
+    ours = most_cached(mk.to_zarr, data, tmp_path / "ours")
+    theirs = most_cached(xr.Dataset.to_zarr, data, tmp_path / "theirs")
+    assert ours < 0.1 * data.nbytes < 0.2 * data.nbytes < theirs
     chunk = Path("x/c/7/0")
     before = (tmp_path / "theirs" / chunk).read_bytes()
     assert "before" in repr(mk.release_cache(tmp_path / "theirs"))
