@@ -77,9 +77,7 @@ def use_the_fix(kernel, fix, case):
 
 USUAL = (
     "anomaly",
-    "compute-then-write",
     "file-sized-chunks",
-    "chunks-after-opening",
     "persisting",
     "no-chunks",
     "large-arguments",

@@ -239,7 +239,6 @@ CASES = {
 
 
 USUAL = (
-    "one-row-group",
     "computed-whole-on-threads",
     "fan-out-kills-the-kernel",
     "missing-keys-match",

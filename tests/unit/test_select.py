@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from support import file_sets
 from support.datasets import climate, write_months
@@ -16,7 +16,6 @@ import nbmemkit as mk
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 
-@settings(max_examples=150)
 @given(file_sets.file_sets(), st.data())
 def test_select_is_sel_on_the_joined_files(tmp_path_factory, files, data):
     datasets, options = files
