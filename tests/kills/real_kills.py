@@ -20,6 +20,9 @@ SCRIPT = """
 export DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES=0 DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT=600s
 export DASK_TEMPORARY_DIRECTORY=/disk PYTHONPYCACHEPREFIX=
 run() { NBMEMKIT_HOME=$PWD/$1 limited 300M python scenarios.py $2; sleep 5; rm -f /dev/shm/* /disk/*-*; }
+# Python's files count against the group that reads them first. If a full group has to read them again,
+# Linux often kills the sampler as well. So they are read here, in a group with room to spare.
+NBMEMKIT_HOME=/disk/first-reading limited 1G python scenarios.py released; rm -r /disk/*-*
 run heap heap
 run shm shm
 (OOM_GROUP=1; run heap-group heap; run shm-group shm)
@@ -51,8 +54,8 @@ def recording_of(folder, name):
 @pytest.mark.parametrize(
     ("name", "cause", "proof"),
     [
-        ("heap", "hungry-line", "out-of-memory killer struck"),
-        ("shm", "tmpfs", "out-of-memory killer struck"),
+        ("heap", "hungry-line", "Linux ended a process in its job"),
+        ("shm", "tmpfs", "Linux ended a process in its job"),
         ("heap-group", "hungry-line", "Its job had reached"),
         ("shm-group", "tmpfs", "Its job had reached"),
     ],
