@@ -41,7 +41,8 @@ $(OLDEST)/.test: pyproject.toml
 	$(PYTHON) -m venv $(OLDEST)
 	sed -n '/^dependencies/,/^]/{s/\[.*\]//; s/^ *"\(.*\)>=\(.*\)",/\1==\2/p}' pyproject.toml > $(OLDEST)/lowest.txt
 	$(OLDEST)/bin/python -m pip install --quiet uv  # pip searches for many minutes
-	$(OLDEST)/bin/uv pip install --quiet --compile-bytecode --python $(OLDEST) --constraint $(OLDEST)/lowest.txt --editable ".[test]"
+	$(OLDEST)/bin/uv pip install --quiet --compile-bytecode --python $(OLDEST) --constraint $(OLDEST)/lowest.txt --editable ".[test]" \
+		google-crc32c  # without it, importing the oldest zarr prints a warning
 	touch $@
 
 $(VENV)/.%: pyproject.toml | $(BIN)/python
