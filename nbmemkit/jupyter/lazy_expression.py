@@ -4,18 +4,20 @@ import ast
 
 from ..model.errors import InputError
 
-_RUNNING_METHODS = ("compute", "load", "persist", "item", "to_numpy")
+_LOADING_METHODS = ("compute", "load", "item", "to_numpy")
 _WRITING_METHODS = ("to_zarr", "to_netcdf", "to_parquet", "to_csv")
 
 
 def lazy_part(node: ast.expr) -> ast.expr:
-    """Without the calls at its end that would run the work. One further inside is left, since the rest needs it."""
+    """Up to the first call of its chain that runs the work. One in an argument or a sum stays: the rest needs it."""
+    if loaded := _loaded(node):
+        return lazy_part(loaded)
     match node:
-        case ast.Attribute(inner, "values") | ast.Call(ast.Name("float" | "int"), [inner]):
+        case ast.Call(ast.Name("float" | "int"), [inner]) | ast.Call(ast.Attribute(inner, "persist"), []):
+            return lazy_part(inner)
+        case ast.Call(ast.Attribute(ast.Name("np" | "numpy"), "array" | "asarray"), [inner, *_]):
             return lazy_part(inner)
         case ast.Call(ast.Attribute(ast.Attribute(inner, "plot")) | ast.Attribute(inner, "plot")):
-            return lazy_part(inner)
-        case ast.Call(ast.Attribute(inner, method), []) if method in _RUNNING_METHODS:
             return lazy_part(inner)
         case ast.Call(ast.Attribute(_, "compute" | "persist"), arguments):  # of `dask` or of a client
             several = ast.List(arguments, ast.Load())
@@ -24,3 +26,15 @@ def lazy_part(node: ast.expr) -> ast.expr:
             if "compute=False" not in map(ast.unparse, keywords):
                 raise InputError(f"`.{method}()` would do the work now. Check the data, without the write.")
     return node
+
+
+def _loaded(node: ast.expr) -> ast.expr | None:
+    """The `x` of `x.compute().mean()` or `x.values[0]`. A dictionary's `.values()` loads nothing."""
+    match node:
+        case ast.Call(ast.Attribute(inner, method), []) if method in _LOADING_METHODS:
+            return inner
+        case ast.Attribute(inner, "values"):
+            return inner
+        case ast.Call(ast.Attribute(inner)) | ast.Attribute(inner) | ast.Subscript(inner):
+            return _loaded(inner)
+    return None

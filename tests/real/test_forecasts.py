@@ -121,7 +121,7 @@ def test_an_earlier_watch_is_used_until_the_function_changes(kernel):
     assert check(kernel, larger.format(23))[0].startswith("Unknown")
 
 
-def test_a_pasted_line_that_ends_by_computing_is_checked_and_not_run(kernel):
+def test_a_pasted_line_that_computes_is_checked_and_not_run(kernel):
     kernel.run(
         "import dask\ndef explode(block): raise RuntimeError('it ran')\n"
         "mine = xr.open_zarr('ocean.zarr').sst.copy()\n"
@@ -130,6 +130,8 @@ def test_a_pasted_line_that_ends_by_computing_is_checked_and_not_run(kernel):
     for form in [
         "{}.compute()",
         "{}.load().plot()",
+        "{}.compute().round()",
+        "np.asarray({})",
         "{}.plot.contourf(levels=3)",
         "float({}.values)",
         "dask.compute({}, scheduler='sync')",
