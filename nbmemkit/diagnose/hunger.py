@@ -113,7 +113,8 @@ def hungry_task(scene: Scene) -> Iterator[Problem]:
     needs = "about" if calls.each or not cut_short else "more than"
     summary = f"One call of `{calls.task}` needs {needs} {format_size(each)}{inputs}. "
     free = (1 if scene.incident.in_kernel else KILLED_AT) * scene.limit - calls.start
-    who = f"{'the kernel' if scene.incident.in_kernel else 'a worker'} with {format_size(scene.limit)}"
+    allowed = f"{'a budget of ' if scene.budget else ''}{format_size(scene.limit)}"
+    who = f"{'the kernel' if scene.incident.in_kernel else 'a worker'} with {allowed}"
     if calls.together > 1:
         fitting = (
             "not even one fits"

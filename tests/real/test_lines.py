@@ -101,6 +101,12 @@ def test_a_dying_worker_leaves_its_line(tmp_path, call, says, killer):
             assert (code, says in summary) == ("hungry-task", True), summary
 
 
+def test_a_budget_is_not_called_the_kernels_memory(kernel):
+    kernel.run(f"import dask\n{FUNCTIONS}")
+    cell = kernel.attempt("%%memwatch --budget 500MiB\ndask.delayed(prepare)(900).compute()")
+    assert "the kernel with a budget of 500 MiB has room for" in " ".join(cell.text.split())
+
+
 def test_a_script_under_run(tmp_path):
     (tmp_path / "job.py").write_text(
         "import time\ndef load(token='s3cret'):\n"
