@@ -27,6 +27,7 @@ from ..trials.arrays import try_tasks
 from ..trials.process import TrialProcess
 from ..trials.tables import try_tables
 from ..watching.known_tasks import with_known
+from ..watching.recorder import recorder
 from . import frontend
 from .report import Report
 
@@ -62,7 +63,9 @@ def _work_of(computation: Computation) -> Work:
 
 @contextmanager
 def _trial(work: Work, notes: list[str]) -> Iterator[TrialProcess]:
-    with frontend.current().progress() as progress, TrialProcess(work.capacity, progress) as process:
+    budgets = [session.header.details.get("budget") for session in recorder.sessions]
+    limit = min([memory_limit().amount, *filter(None, budgets)])
+    with frontend.current().progress() as progress, TrialProcess(work.capacity, limit, progress) as process:
         yield process
     notes += dict.fromkeys(process.notes)
 

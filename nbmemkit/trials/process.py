@@ -19,7 +19,6 @@ from ..model.allocators import ALLOCATORS
 from ..model.capacity import Capacity
 from ..model.environment import THREAD_VARIABLES
 from ..model.units import MiB, count, format_seconds, format_size
-from ..probes.limits import memory_limit
 from ..probes.process import open_process, peak_mode, read_activity
 from .runner import Answer, Request
 
@@ -43,9 +42,10 @@ class Run(NamedTuple):
 class TrialProcess:
     """A context manager. Once the process `has_ended`, nothing more can be run."""
 
-    def __init__(self, capacity: Capacity, progress: Callable[[str], None]) -> None:
+    def __init__(self, capacity: Capacity, limit: int, progress: Callable[[str], None]) -> None:
+        """`limit` is for this process and all that it starts."""
         self._capacity, self._progress = capacity, progress
-        self.room = int(_SHARE_OF_THE_FREE * _free_memory())
+        self.room = int(_SHARE_OF_THE_FREE * _free_memory(limit))
         self.has_ended, self.notes, self._tasks = False, list[str](), 0
 
     def __enter__(self) -> Self:
@@ -150,10 +150,10 @@ class TrialProcess:
         self._answers.put(None)
 
 
-def _free_memory() -> int:
+def _free_memory(limit: int) -> int:
     """What this process and those that it started leave of their limit."""
     used = 0
     for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
         with suppress(psutil.Error):
             used += process.memory_info().rss
-    return max(min(memory_limit().amount - used, psutil.virtual_memory().available), 0)
+    return max(min(limit - used, psutil.virtual_memory().available), 0)

@@ -144,3 +144,16 @@ def test_a_pasted_line_that_computes_is_checked_and_not_run(kernel):
     assert "without the write" in kernel.attempt("%memcheck mine.to_zarr('copy.zarr', compute=True)").stderr
     assert "not one Python expression" in kernel.attempt("%memcheck mine.max(").stderr
     assert not (kernel.folder / "copy.zarr").exists()
+
+
+@pytest.mark.parametrize("size", [2000, 50])
+def test_a_trial_stays_inside_a_budget(kernel, size):
+    kernel.run("%memcluster close")
+    kernel.run(HUNGRY.format(size))
+    kernel.run("import psutil\nwork = da.ones(8, chunks=2).map_blocks(smooth, meta=np.ones(0))")
+    kernel.run(
+        "with mk.watch(budget=psutil.Process().memory_info().rss + 600 * 2**20):\n"
+        "    report = mk.check(work, trial=True)"
+    )
+    text, fits = kernel.value("(repr(report), report.forecast.fits)")
+    assert ("`smooth` did not finish" in text, not fits) == (size == 2000, size == 2000), text
