@@ -25,9 +25,9 @@ def describe(work: Work, found: Estimate, trial_notes: Sequence[str]) -> Iterato
         ", if nothing is spilled" if found.need > 1.02 * forecast.peak else ""
     )
     yield Bar(title, parts, capacity.memory)
-    if found.held + found.working:
+    if has_a_peak := found.held + found.working >= MiB:
         yield Line(wording.peak_story(work, found))
-    if found.load.is_assembly and not forecast.fits and work.steps:
+    if has_a_peak and found.load.is_assembly and not forecast.fits and work.steps:
         written = estimate(streamed(work)).forecast
         yield Line(
             f"Written to a store piece by piece, with `to_zarr`, it needs about {format_size(written.peak)}."

@@ -126,9 +126,8 @@ class TrialProcess:
         if stop:
             self._process.kill()
             self.has_ended = True
-            self.notes.append(
-                f"`{name}` did not finish: {stop}. It had taken {format_size(peak - before)} by then."
-            )
+            asked = format_size(peak - before)
+            self.notes.append(f"`{name}` did not finish: {stop}. It had asked for {asked} by then.")
         return Run(answer or Answer(), before, peak, size, bool(stop))
 
     def _read(self) -> tuple[int, int]:

@@ -99,7 +99,8 @@ def test_a_hungry_function_gets_fewer_threads_or_else_more_memory(kernel, size, 
     kernel.run(WORKER.format(2))
     kernel.run(HUNGRY.format(size))
     kernel.run("work = da.ones(8, chunks=2).map_blocks(smooth, meta=np.ones(0))")
-    assert check(kernel, "work")[0].startswith("Unknown")
+    untried = check(kernel, "work")[0]
+    assert (untried.startswith("Unknown"), "The peak comes from" in untried) == (True, False), untried
     text, fix = check(kernel, "--trial work")
     assert text.startswith("It does not fit")
     assert "`smooth` in line 1 of its cell" in text
