@@ -13,11 +13,7 @@ def lazy_part(node: ast.expr) -> ast.expr:
     if loaded := _loaded(node):
         return lazy_part(loaded)
     match node:
-        case ast.Call(ast.Name("float" | "int"), [inner]) | ast.Call(ast.Attribute(inner, "persist"), []):
-            return lazy_part(inner)
-        case ast.Call(ast.Attribute(ast.Name("np" | "numpy"), "array" | "asarray"), [inner, *_]):
-            return lazy_part(inner)
-        case ast.Call(ast.Attribute(ast.Attribute(inner, "plot")) | ast.Attribute(inner, "plot")):
+        case ast.Call(ast.Attribute(inner, "persist"), []):
             return lazy_part(inner)
         case ast.Call(ast.Attribute(_, "compute" | "persist"), arguments):  # of `dask` or of a client
             several = ast.List(arguments, ast.Load())
@@ -33,7 +29,11 @@ def _loaded(node: ast.expr) -> ast.expr | None:
     match node:
         case ast.Call(ast.Attribute(inner, method), []) if method in _LOADING_METHODS:
             return inner
-        case ast.Attribute(inner, "values"):
+        case ast.Attribute(inner, "values") | ast.Call(ast.Name("float" | "int"), [inner]):
+            return inner
+        case ast.Call(ast.Attribute(ast.Name("np" | "numpy"), "array" | "asarray"), [inner, *_]):
+            return inner
+        case ast.Call(ast.Attribute(ast.Attribute(inner, "plot")) | ast.Attribute(inner, "plot")):
             return inner
         case ast.Call(ast.Attribute(inner)) | ast.Attribute(inner) | ast.Subscript(inner):
             return _loaded(inner)

@@ -20,6 +20,9 @@ def checked(line):
         "{}.persist().compute().to_numpy().T",
         "{}.compute().to_csv('means.csv')",
         "np.asarray({})",
+        "np.asarray({}).mean()",
+        "{}.plot()[0]",
+        "{}.plot.line().axes",
         "float(numpy.array({}.values, dtype='f4'))",
     ],
 )
