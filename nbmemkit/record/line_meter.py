@@ -189,6 +189,8 @@ class LineMeter:
         threads = self._stacks.threads()
         before = faults_of_running(self._pid, threads)
         found = {thread: self._culprit(self._stacks.frames(threads[thread])) for thread in before}
+        if found and not self._read_sizes()[0]:  # it died meanwhile, so its stacks may be half read
+            return []
         for pause in (0, _MOMENT) if before else ():
             time.sleep(pause)
             after = faults_of_running(self._pid, before)

@@ -11,7 +11,7 @@ from nbmemkit.record import line_meter
 
 pytestmark = linux_only
 
-Look = namedtuple("Look", "size reserved line takes_pages", defaults=(None, True))  # in MiB
+Look = namedtuple("Look", "size reserved line takes_pages dies", defaults=(None, True, False))  # in MiB
 
 
 class Program:
@@ -27,7 +27,10 @@ class Program:
         return {1: next(self.faults) if self.now.takes_pages else 0} if self.now.line else {}
 
     def culprit(self, frames):
-        return line_meter._Culprit(("cell", "f", self.now.line), {"line": self.now.line})
+        look = self.now
+        if look.dies:
+            self.now = Look(0, 0, look.line)
+        return line_meter._Culprit(("cell", "f", look.line), {"line": None if look.dies else look.line})
 
     def threads(self):
         return {1: 0}
@@ -58,6 +61,11 @@ class Program:
             [Look(30, 200, "fill"), Look(60, 200, "next"), Look(130, 200, "next"), Look(200, 200)],
             {"fill": 60, "next": 140},
             id="the next line goes on filling",
+        ),
+        pytest.param(
+            [Look(70, 200, "fill"), Look(130, 200, "fill", dies=True)],
+            {"fill": 130},
+            id="the program dies while its stack is read",
         ),
     ],
 )
