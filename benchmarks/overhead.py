@@ -18,7 +18,7 @@ from support.traces import Trace
 
 import nbmemkit as mk
 from nbmemkit.cli import startup_file
-from nbmemkit.diagnose.leaks import student_t
+from nbmemkit.diagnose.process.leaks import student_t
 from nbmemkit.model.events import Submitted
 
 LOAD = "%load_ext nbmemkit\nimport time, nbmemkit as mk"

@@ -14,8 +14,8 @@ from support.workloads import spike
 import nbmemkit as mk
 from nbmemkit.remote.protocol import NAME, report_period
 from nbmemkit.model.timeline import Header, Source, Timeline
-from nbmemkit.probes.process import own_rss
-from nbmemkit.record import records
+from nbmemkit.probes.system.process import own_rss
+from nbmemkit.journal import records
 from nbmemkit.render.compose import compose
 
 HOT_PEAK = 987_654_321

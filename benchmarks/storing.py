@@ -15,7 +15,7 @@ import dask.array as da
 import xarray as xr
 
 import nbmemkit as mk
-from nbmemkit.probes import pagecache
+from nbmemkit.probes.system import pagecache
 
 TARGET = (2048, 36, 36)
 

@@ -6,18 +6,18 @@ from typing import Any
 from ..clusters import inventory
 from ..clusters.capacity import capacity_of
 from ..clusters.clients import current_client
-from ..diagnose.findings import diagnose
+from ..diagnose.engine import diagnose
+from ..diagnose.evidence import Evidence
 from ..model.account import Account
-from ..model.evidence import Evidence
 from ..model.units import count, format_size
-from ..probes.allocator import is_glibc
-from ..probes.columns import columns_of, largest_tables
-from ..probes.limits import memory_limit
-from ..probes.objects import measure_objects
-from ..probes.own_memory import take_stock
-from ..probes.process import own_rss
+from ..probes.objects.own_memory import take_stock
+from ..probes.objects.sizes import measure_objects
+from ..probes.system.allocator import is_glibc
+from ..probes.system.limits import memory_limit
+from ..probes.system.process import own_rss
+from ..probes.tables.columns import columns_of, largest_tables
 from ..render import accounts
-from ..render.document import Line, Table
+from ..render.document import Sentence, Table
 from . import frontend
 from .report import Report
 
@@ -64,7 +64,7 @@ def free(*, dry_run: bool = False) -> Report:
         return Report(
             [
                 listed,
-                Line(
+                Sentence(
                     "It would also free objects that are no longer in use, and give freed memory back to the system. "
                     "Nothing was done."
                 ),

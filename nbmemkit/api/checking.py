@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..clusters.clients import is_client
-from ..diagnose.findings import diagnose
+from ..diagnose.engine import diagnose
+from ..diagnose.evidence import Evidence
 from ..model.errors import InputError, kind_of
-from ..model.evidence import Evidence
 from ..model.tables import PandasTable
-from ..probes.columns import columns_of, is_pandas_table
-from ..probes.limits import memory_limit
+from ..probes.system.limits import memory_limit
+from ..probes.tables.columns import columns_of, is_pandas_table
 from ..render import accounts
 from .clusters import check_client
 from .report import Report

@@ -8,10 +8,10 @@ from typing import Any
 
 from ..clusters.clients import is_client
 from ..clusters.planning import make_plan
-from ..diagnose.findings import diagnose
+from ..diagnose.engine import diagnose
+from ..diagnose.evidence import Evidence
 from ..model import cluster_plan
 from ..model.errors import ClusterError, InputError, NbmemkitWarning
-from ..model.evidence import Evidence
 from ..model.findings import Finding, as_warning
 from ..model.units import parse_seconds
 from ..render import plans

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from ..clusters.capacity import capacity_of
 from ..clusters.clients import current_client
-from ..diagnose.findings import diagnose
+from ..diagnose.engine import diagnose
+from ..diagnose.evidence import Evidence
 from ..model import chunk_plan
 from ..model.errors import InputError, NbmemkitWarning
-from ..model.evidence import Evidence
 from ..model.findings import Finding, as_warning
 from ..model.units import parse_size
 from ..render import plans

@@ -8,8 +8,9 @@ from typing import Any
 from ..clusters.capacity import capacity_of
 from ..clusters.clients import current_client
 from ..clusters.inventory import bytes_on_workers
-from ..diagnose.findings import diagnose
-from ..diagnose.forecast.formula import estimate
+from ..diagnose.engine import diagnose
+from ..diagnose.evidence import Evidence
+from ..forecast.formula import estimate
 from ..graphs.arrays import can_judge, dask_arrays_of, read_array
 from ..graphs.dataframe_internals import is_table
 from ..graphs.delayed import delayed_among, read_delayed
@@ -17,15 +18,14 @@ from ..graphs.tables import read_with_expressions
 from ..graphs.tasks import TaskGraph, count_tasks, first_keys
 from ..model.computation import Computation, Work
 from ..model.errors import kind_of
-from ..model.evidence import Evidence
 from ..model.tasks import TaskKind, Tasks
-from ..probes.limits import memory_limit
-from ..probes.process import own_rss
+from ..probes.system.limits import memory_limit
+from ..probes.system.process import own_rss
+from ..rehearsal.array_trials import try_tasks
+from ..rehearsal.process import TrialProcess
+from ..rehearsal.table_trials import try_tables
 from ..render import accounts, forecast
-from ..render.document import Line
-from ..trials.arrays import try_tasks
-from ..trials.process import TrialProcess
-from ..trials.tables import try_tables
+from ..render.document import Sentence
 from ..watching.known_tasks import with_known
 from ..watching.recorder import recorder
 from . import frontend
@@ -46,7 +46,7 @@ def check_work(obj: Any, name: str, names: Mapping[str, object], *, trial: bool)
         )
     else:
         kinds = "dask arrays that have a shape, Dask and pandas tables, `delayed` calls, xarray objects and clients"
-        return Report([Line(f"Cannot judge {kind_of(obj)}: only {kinds}.")], [])
+        return Report([Sentence(f"Cannot judge {kind_of(obj)}: only {kinds}.")], [])
     found = estimate(work)
     body = [*forecast.describe(work, found, notes), *accounts.overview(work)]
     all_clear = "No problem found." if found.forecast.fits and not work.unjudged else ""

@@ -11,7 +11,7 @@ from ..model.code import Code
 from ..model.errors import NbmemkitError
 from ..model.findings import Finding
 from ..model.timeline import Timeline
-from ..probes.objects import Roots, measure_objects
+from ..probes.objects.sizes import Roots, measure_objects
 from ..render.progress import progress_line
 from ..render.results import recording_text
 from ..watching.live_journal import LiveJournal

@@ -7,17 +7,17 @@ from typing import Any
 from ..clusters import inventory
 from ..clusters.clients import current_client
 from ..clusters.distributed_internals import open_clusters
-from ..diagnose.findings import diagnose
-from ..diagnose.leaks import Verdict, growths, judge, leaks_in
+from ..diagnose.engine import diagnose
+from ..diagnose.evidence import Evidence
+from ..diagnose.process.leaks import LeakVerdict, growths, judge, leaks_in
 from ..model.account import Objects
 from ..model.errors import InputError, kind_of
-from ..model.evidence import Evidence
-from ..model.exhibits import code_at
 from ..model.findings import Finding
+from ..model.payloads import code_at
 from ..model.repetitions import Reading, Repetitions
 from ..model.units import parse_count
-from ..probes.allocations import leaking_line
-from ..probes.objects import measure_objects
+from ..probes.objects.allocations import leaking_line
+from ..probes.objects.sizes import measure_objects
 from ..render import accounts
 from ..render.document import Block
 from ..watching.marking import mark
@@ -29,7 +29,7 @@ from .watching import watch
 class LeakReport(Report):
     """`verdict` is "leak", "no leak" or "too noisy to tell"."""
 
-    def __init__(self, body: Iterable[Block], findings: Sequence[Finding], verdict: Verdict) -> None:
+    def __init__(self, body: Iterable[Block], findings: Sequence[Finding], verdict: LeakVerdict) -> None:
         super().__init__(body, findings)
         self.verdict = verdict
 

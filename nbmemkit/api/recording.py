@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..diagnose.findings import diagnose
+from ..diagnose.engine import diagnose
+from ..diagnose.evidence import Evidence
+from ..journal import memrec, mprof, past_journals
 from ..model.errors import InputError, NbmemkitError, unknown
-from ..model.evidence import Evidence
 from ..model.findings import Finding
 from ..model.timeline import PROCESS_ROLES, ROLES, Event, Timeline
-from ..probes.node import host_name
-from ..record import journal, mprof, past_journals
+from ..probes.system.node import host_name
 from ..render import export, results
 from ..watching.live_journal import LiveJournal
 from ..watching.recorder import recorder
@@ -104,7 +104,7 @@ def load(path: str | os.PathLike[str]) -> Recording:
     try:
         with file.open("rb") as start:
             ours = file.suffix.lower() == ".memrec" or b'"memrec"' in start.read(64)
-        return Recording(past_journals.refresh(journal.Reader(file)) if ours else mprof.read(file))
+        return Recording(past_journals.refresh(memrec.Reader(file)) if ours else mprof.read(file))
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
 
@@ -120,7 +120,7 @@ def last() -> Recording:
         raise NbmemkitError("There is no recording yet. `%memwatch on` records every cell.")
     if whose == (owner, host):
         return load(path)
-    header = journal.Reader(path).timeline.header
+    header = memrec.Reader(path).timeline.header
     name = os.path.basename(header.details.get("owner", "")) or "another program"
     return _with_remark(
         path, f"Nothing was recorded from here, so this is the latest recording of {name} on {header.host}."
@@ -148,7 +148,7 @@ def _when(path: Path) -> str:
 
 
 def _with_remark(path: Path, remark: str) -> Recording:
-    timeline = past_journals.refresh(journal.Reader(path))
+    timeline = past_journals.refresh(memrec.Reader(path))
     details = {**timeline.header.details, "remark": remark}
     timeline.header = dataclasses.replace(timeline.header, details=details)
     return Recording(timeline)

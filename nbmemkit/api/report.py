@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ..model.findings import Finding
 from ..model.forecast import Forecast
-from ..render.document import Block, Displayable, Line
+from ..render.document import Block, Displayable, Sentence
 from ..render.findings import Findings
 from . import frontend
 
@@ -29,4 +29,4 @@ class Report(Displayable):
         self._all_clear = all_clear
 
     def _blocks(self) -> list[Block]:
-        return [*self._body, Findings(self.findings) if self.findings else Line(self._all_clear)]
+        return [*self._body, Findings(self.findings) if self.findings else Sentence(self._all_clear)]

@@ -9,13 +9,13 @@ from typing import Any
 from ..clusters import inventory
 from ..clusters.capacity import capacity_of
 from ..clusters.clients import current_client
-from ..diagnose.findings import diagnose
+from ..diagnose.engine import diagnose
+from ..diagnose.evidence import Evidence
 from ..model.errors import InputError, NbmemkitWarning
-from ..model.evidence import Evidence
 from ..model.units import count, format_size, parse_size
-from ..probes import pagecache
-from ..probes.mounts import IN_MEMORY, filesystem_type
-from ..render.document import Line, Table
+from ..probes.system import pagecache
+from ..probes.system.mounts import IN_MEMORY, filesystem_type
+from ..render.document import Sentence, Table
 from . import frontend
 from .report import Report
 
@@ -84,18 +84,18 @@ def release_cache(path: str | os.PathLike[str]) -> Report:
 
     if (local := local_path(path)) is None:
         return Report(
-            [Line(f"Nothing to release: {path} is not a local file, so it is not cached here.")], []
+            [Sentence(f"Nothing to release: {path} is not a local file, so it is not cached here.")], []
         )
     if not (os.path.exists(local) or glob.glob(local)):
         raise InputError(f"There is no {local}.")
     if obstacle := pagecache.why_no_help(local):
         in_memory = local if filesystem_type(local) in IN_MEMORY else None
         return Report(
-            [Line(f"Nothing was released: {obstacle}.")], diagnose(Evidence(path_in_memory=in_memory))
+            [Sentence(f"Nothing was released: {obstacle}.")], diagnose(Evidence(path_in_memory=in_memory))
         )
     client, notes = current_client(), []
     if client and client.asynchronous:
-        notes.append(Line("The workers' hosts were not asked, since the client is asynchronous."))
+        notes.append(Sentence("The workers' hosts were not asked, since the client is asynchronous."))
     rows = [
         (
             host,
@@ -106,5 +106,5 @@ def release_cache(path: str | os.PathLike[str]) -> Report:
         for host, (before, after, failed) in inventory.release_cache(client, local).items()
     ]
     return Report(
-        [Line(f"Page cache of `{local}`:"), Table(("host", "before", "after", ""), rows), *notes], []
+        [Sentence(f"Page cache of `{local}`:"), Table(("host", "before", "after", ""), rows), *notes], []
     )

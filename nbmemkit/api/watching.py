@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from ..clusters.clients import current_client, is_client
 from ..diagnose.incidents import incident_in
+from ..journal.headers import new_header
 from ..model.errors import BudgetExceeded, InputError, kind_of
 from ..model.events import Accounted, CellEnd, Surveyed
-from ..model.exhibits import plain
+from ..model.payloads import plain
 from ..model.units import parse_seconds
-from ..probes.process import peak_mode
-from ..record.headers import new_header
+from ..probes.system.process import peak_mode
 from ..render import export
 from ..watching import known_tasks
 from ..watching.live_journal import LiveJournal

@@ -11,21 +11,21 @@ from ..model.capacity import CHUNKS_PER_TASK, COPIES
 from ..model.chunks import Lengths, Stored, choose, merge, runs_across, target_size
 from ..model.units import format_size
 from . import reasons
-from .parts import Part
+from .parts import FilePiece
 
 
 @dataclasses.dataclass(frozen=True)
-class Joined:
+class JoinedFiles:
     """A variable as it will be once its `parts` are joined. `pieces` are their lengths along each dimension."""
 
     variable: Stored
-    parts: list[Part]
+    parts: list[FilePiece]
     pieces: Mapping[str, list[int]]
 
 
-def joined_variables(parts: Sequence[Part], concat_dims: Sequence[str]) -> list[Joined]:
+def joined_variables(parts: Sequence[FilePiece], concat_dims: Sequence[str]) -> list[JoinedFiles]:
     """The largest first."""
-    holders: dict[str, list[tuple[Part, Stored]]] = {}
+    holders: dict[str, list[tuple[FilePiece, Stored]]] = {}
     for part in parts:
         for variable in part.variables():
             holders.setdefault(variable.name, []).append((part, variable))
@@ -33,7 +33,7 @@ def joined_variables(parts: Sequence[Part], concat_dims: Sequence[str]) -> list[
     return sorted(joined, key=lambda one: -one.variable.nbytes)
 
 
-def _join(held: list[tuple[Part, Stored]], concat_dims: Sequence[str]) -> Joined:
+def _join(held: list[tuple[FilePiece, Stored]], concat_dims: Sequence[str]) -> JoinedFiles:
     coarsest = max((variable for _, variable in held), key=lambda one: one.bytes_in(one.unit(0)))
     extents: dict[str, dict[object, int]] = {dim: {} for dim in coarsest.sizes}
     for number, (part, variable) in enumerate(held):
@@ -45,7 +45,7 @@ def _join(held: list[tuple[Part, Stored]], concat_dims: Sequence[str]) -> Joined
     pieces = new | {dim: list(sizes.values()) for dim, sizes in extents.items()}
     sizes = {dim: sum(lengths) for dim, lengths in pieces.items()}
     stored = coarsest.stored and {**dict.fromkeys(new, 1), **coarsest.stored}
-    return Joined(
+    return JoinedFiles(
         dataclasses.replace(coarsest, sizes=sizes, stored=stored), [part for part, _ in held], pieces
     )
 
@@ -54,7 +54,7 @@ class Planned:
     """`groups` of variables are planned apart: a selected share and a whole file want unlike lengths."""
 
     def __init__(
-        self, groups: list[list[Joined]], task_memory: int, origin: str, threads: int, whole: list[str]
+        self, groups: list[list[JoinedFiles]], task_memory: int, origin: str, threads: int, whole: list[str]
     ) -> None:
         every = [joined for group in groups for joined in group]
         self._whole = whole
@@ -77,7 +77,7 @@ class Planned:
         self._several_files = any(len(joined.parts) > 1 for joined in every)
         self._largest, self._others = (groups[0][0].variable.name, groups[1]) if all(groups) else ("", [])
 
-    def _as_cut(self, joined: Joined, lengths: Lengths) -> Lengths:
+    def _as_cut(self, joined: JoinedFiles, lengths: Lengths) -> Lengths:
         """The lengths that come out once each file is cut evenly and small neighbours are merged."""
         unit, result = joined.variable.unit(self._target, self._whole), dict(lengths)
         for dim, length in lengths.items():
@@ -87,7 +87,7 @@ class Planned:
                 result[dim] = max(merge(pieces, length))
         return result
 
-    def chunks_of(self, part: Part, stored: Stored) -> Any:
+    def chunks_of(self, part: FilePiece, stored: Stored) -> Any:
         unit, wanted = stored.unit(self._target, self._whole), self.lengths[stored.name]
         return {
             dim: part.cut(dim, size, wanted.get(dim, size), unit[dim]) for dim, size in stored.sizes.items()
@@ -111,7 +111,7 @@ class Given:
 
     def __init__(
         self,
-        groups: list[list[Joined]],
+        groups: list[list[JoinedFiles]],
         task_memory: int,
         chunks: Any,
         whole: list[str],
@@ -145,7 +145,7 @@ class Given:
             }
 
     def _within_files(
-        self, regular: dict[str, int], dims: list[str], joined: Joined, whole: list[str]
+        self, regular: dict[str, int], dims: list[str], joined: JoinedFiles, whole: list[str]
     ) -> dict[str, int]:
         """In xarray -1 means one chunk for each file. That meaning is taken where the other is too large."""
         for dim in dims:
@@ -155,7 +155,7 @@ class Given:
                 self.reasons += [] if reason in self.reasons else [reason]
         return regular
 
-    def _in_file(self, part: Part, name: str) -> Any:
+    def _in_file(self, part: FilePiece, name: str) -> Any:
         if id(part.location) not in self._as_xarray:
             with self._reopen(part.location, self._for_a_file) as dataset:
                 self._as_xarray[id(part.location)] = {
@@ -163,7 +163,7 @@ class Given:
                 }
         return self._as_xarray[id(part.location)][name]
 
-    def chunks_of(self, part: Part, stored: Stored) -> Any:
+    def chunks_of(self, part: FilePiece, stored: Stored) -> Any:
         cuts = self._in_file(part, stored.name)
         return {dim: cut if sum(cut) == stored.sizes[dim] else max(cut) for dim, cut in cuts.items()}
 

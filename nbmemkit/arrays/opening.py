@@ -10,7 +10,7 @@ from ..model.chunk_plan import ChunkPlan
 from ..model.chunks import Stored
 from ..model.errors import unknown
 from . import chunking, joining, locations, reasons, selection
-from .parts import Part
+from .parts import FilePiece
 from .shortcut import Shortcut
 
 _COMBINE_OPTIONS = ("compat", "data_vars", "coords", "join", "combine_attrs", "fill_value")
@@ -40,7 +40,7 @@ class Opening:
         self._combine = {name: options.pop(name) for name in _COMBINE_OPTIONS if name in options}
         self._options = options
         self._paths = paths
-        self._parts: list[Part] = []
+        self._parts: list[FilePiece] = []
         try:
             self._open(progress)
         except BaseException:
@@ -51,7 +51,7 @@ class Opening:
         found = locations.expand(self._paths, self._options.get("storage_options") or {})
         for number, location in enumerate(found, start=1):
             progress(f"Reading the metadata of file {number:,} of {len(found):,}")
-            self._parts.append(Part(location, locations.open_lazily(location, self._options)))
+            self._parts.append(FilePiece(location, locations.open_lazily(location, self._options)))
         self._datasets = [part.dataset for part in self._parts]
         self._dims = [
             *{str(dim): None for dataset in self._datasets for dim in dataset.dims},
@@ -120,7 +120,7 @@ class Opening:
     def dataset(self) -> xr.Dataset:
         """In the chunks of the last `plan`."""
 
-        def unless_narrowed(part: Part, stored: Stored) -> Any:
+        def unless_narrowed(part: FilePiece, stored: Stored) -> Any:
             return -1 if stored.name in self._shortcut.names else self._chunking.chunks_of(part, stored)
 
         joined = self._joined([part.chunked(unless_narrowed, self._options) for part in self._parts])

@@ -27,7 +27,7 @@ def describe(name: str, variable: xr.Variable) -> Stored:
     )
 
 
-class Part:
+class FilePiece:
     """`positions` say where a share lies in its file."""
 
     def __init__(
@@ -43,16 +43,16 @@ class Part:
             if variable.ndim and name not in self.dataset.xindexes
         ]
 
-    def share(self, names: Collection[str], positions: Mapping[str, Any]) -> "Part":
+    def share(self, names: Collection[str], positions: Mapping[str, Any]) -> "FilePiece":
         """These variables only, at these sorted positions."""
         runs = {
             dim: slice(int(found[0]), int(found[-1]) + 1) if found[-1] - found[0] + 1 == len(found) else found
             for dim, found in positions.items()
         }
         others = [variable.name for variable in self.variables() if variable.name not in names]
-        return Part(self.location, self.dataset.isel(runs).drop_vars(others), runs)
+        return FilePiece(self.location, self.dataset.isel(runs).drop_vars(others), runs)
 
-    def chunked(self, chunks_of: Callable[["Part", Stored], Any], options: Any) -> xr.Dataset:
+    def chunked(self, chunks_of: Callable[["FilePiece", Stored], Any], options: Any) -> xr.Dataset:
         """The chunks wrap the file's own lazy arrays, so each task reads just its share."""
         local = isinstance(self.location, str) and os.path.exists(self.location)
         version = os.stat(self.location).st_mtime_ns if local else None, staleness.replacements()

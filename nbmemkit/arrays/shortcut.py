@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 from . import selection
-from .parts import Part
+from .parts import FilePiece
 
 Coordinates = dict[str, xr.Variable | int]
 
@@ -21,7 +21,7 @@ Coordinates = dict[str, xr.Variable | int]
 class _Stack(NamedTuple):
     """Files in the order in which they are joined `along` a dimension, which may be a new one."""
 
-    parts: list[Part]
+    parts: list[FilePiece]
     along: str | None
     coordinates: Coordinates
 
@@ -43,7 +43,7 @@ class Shortcut:
     """`shares` are what is selected of each file, of the variables in `names`. `is_empty` is for a slice of nothing."""
 
     def __init__(
-        self, parts: list[Part], select: Mapping[str, Any], concat_dims: Any, options: Mapping[str, Any]
+        self, parts: list[FilePiece], select: Mapping[str, Any], concat_dims: Any, options: Mapping[str, Any]
     ) -> None:
         stacks = (
             (_stacks_by_coords(parts) if concat_dims is None else _nested(parts, concat_dims))
@@ -76,7 +76,7 @@ class Shortcut:
         self.names = {name for _, names, _ in self._stacks for name in names}
         self.shares = [share for _, _, shares in self._stacks for share in shares]
 
-    def _shares_of(self, stack: _Stack, names: list[str]) -> list[Part]:
+    def _shares_of(self, stack: _Stack, names: list[str]) -> list[FilePiece]:
         shares, start = [], 0
         for part in stack.parts:
             kept = {dim: found for dim, found in self._kept.items() if dim in part.dataset.dims}
@@ -87,7 +87,9 @@ class Shortcut:
                 shares.append(part.share(names, kept))
         return shares
 
-    def fill(self, result: xr.Dataset, joined: xr.Dataset, chunked: Callable[[Part], xr.Dataset]) -> None:
+    def fill(
+        self, result: xr.Dataset, joined: xr.Dataset, chunked: Callable[[FilePiece], xr.Dataset]
+    ) -> None:
         """Give the variables of `result`, which is the selection of `joined`, their smaller graphs."""
         if not self.names:
             return
@@ -112,7 +114,7 @@ class Shortcut:
         return xr.Variable(asked.dims, among_kept)
 
 
-def _coordinates(part: Part) -> Coordinates:
+def _coordinates(part: FilePiece) -> Coordinates:
     return {str(dim): selection.coordinate_of(part.dataset, str(dim)) for dim in part.dataset.dims}
 
 
@@ -122,12 +124,12 @@ def _same(one: xr.Variable | int | None, other: xr.Variable | int | None) -> boo
     return isinstance(one, int) and isinstance(other, int) and one == other
 
 
-def _differing(parts: Sequence[Part]) -> set[str]:
+def _differing(parts: Sequence[FilePiece]) -> set[str]:
     first, *rest = map(_coordinates, parts)
     return {dim for other in rest for dim in {*first, *other} if not _same(first.get(dim), other.get(dim))}
 
 
-def _stacked(parts: list[Part], along: str | None) -> list[_Stack]:
+def _stacked(parts: list[FilePiece], along: str | None) -> list[_Stack]:
     """One stack, or none if the files' coordinates along it cannot simply be laid end to end."""
     coordinates = _coordinates(parts[0])
     pieces: list[Any] = [_coordinates(part).get(along or "") for part in parts]
@@ -140,7 +142,7 @@ def _stacked(parts: list[Part], along: str | None) -> list[_Stack]:
     return [_Stack(parts, along, coordinates)]
 
 
-def _nested(parts: list[Part], concat_dims: Sequence[Any]) -> list[_Stack]:
+def _nested(parts: list[FilePiece], concat_dims: Sequence[Any]) -> list[_Stack]:
     if len(concat_dims) != 1:
         return []
     if (dim := concat_dims[0]) is None:  # a merge
@@ -150,16 +152,16 @@ def _nested(parts: list[Part], concat_dims: Sequence[Any]) -> list[_Stack]:
     return [] if along is None or relabelled or _differing(parts) - {along} else _stacked(parts, along)
 
 
-def _stacks_by_coords(parts: list[Part]) -> list[_Stack]:
+def _stacks_by_coords(parts: list[FilePiece]) -> list[_Stack]:
     """As in xarray, files with the same variables are joined first, in the order of their labels."""
-    kinds: dict[frozenset[Any], list[Part]] = {}
+    kinds: dict[frozenset[Any], list[FilePiece]] = {}
     for part in parts:
         kinds.setdefault(frozenset(part.dataset.data_vars), []).append(part)
     stacks = [stack for alike in kinds.values() for stack in _in_order(alike)]
     return stacks if len(stacks) == len(kinds) else []
 
 
-def _in_order(parts: list[Part]) -> list[_Stack]:
+def _in_order(parts: list[FilePiece]) -> list[_Stack]:
     if len(parts) == 1:
         return _stacked(parts, None)
     along, *others = _differing(parts) or [""]

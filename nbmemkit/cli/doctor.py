@@ -9,16 +9,16 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from ..journal import home
 from ..model.units import count, format_size
-from ..probes import allocator, pagecache
-from ..probes.cgroup import find_cgroup
-from ..probes.interpreter import find_layout
 from ..probes.libraries import NEEDS, exists
-from ..probes.limits import core_limit, memory_limit
-from ..probes.node import read_node
-from ..probes.process import open_process, peak_mode
-from ..probes.sharing import knows_shares
-from ..record import home
+from ..probes.stacks.interpreter import find_layout
+from ..probes.system import allocator, pagecache
+from ..probes.system.cgroup import find_cgroup
+from ..probes.system.limits import core_limit, memory_limit
+from ..probes.system.node import read_node
+from ..probes.system.process import open_process, peak_mode
+from ..probes.system.sharing import knows_shares
 from ..render.document import Table
 from . import startup_file
 

@@ -5,8 +5,8 @@ import os
 import tempfile
 from contextlib import suppress
 
-from ..probes.process import ErasedPeaks
-from ..record.sampler import Sampler
+from ..probes.system.process import ErasedPeaks
+from ..sampler.program import Sampler
 
 
 class News:

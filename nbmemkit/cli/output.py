@@ -8,10 +8,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from ..journal import memrec
+from ..journal.headers import new_header
+from ..journal.records import Appender
 from ..model.errors import InputError
-from ..record import journal
-from ..record.headers import new_header
-from ..record.records import Appender
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -37,9 +37,7 @@ def checked_path(given: str | None) -> Path:
 
 def create(path: Path, label: str | None, interval: float, kind: str) -> Appender:
     try:
-        return journal.create(
-            path, new_header(label, interval, os.getcwd(), {"kind": kind}), time.monotonic()
-        )
+        return memrec.create(path, new_header(label, interval, os.getcwd(), {"kind": kind}), time.monotonic())
     except FileExistsError:
         raise InputError(f"{path} exists; remove it, or choose another name.") from None
     except OSError as error:

@@ -9,16 +9,17 @@ import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..journal import memrec, records
+from ..journal.headers import main_fields
+from ..journal.records import Appender
 from ..model.errors import InputError
 from ..model.events import Gap
 from ..model.units import parse_seconds
-from ..probes.identity import birth
-from ..probes.node import host_name
-from ..probes.process import peak_mode
-from ..probes.tree import process_name
-from ..record import journal, long_recorder, records
-from ..record.headers import main_fields
-from ..record.records import Appender
+from ..probes.system.identity import birth
+from ..probes.system.node import host_name
+from ..probes.system.process import peak_mode
+from ..probes.system.tree import process_name
+from ..sampler import long_recorder
 from . import output
 
 
@@ -74,7 +75,7 @@ def main(arguments: Namespace) -> int:
 
 def _resume(path: Path) -> tuple[Appender, float]:
     """The journal, and what to add to our clock to continue its own. Only here is the wall clock trusted."""
-    reader = journal.Reader(path)
+    reader = memrec.Reader(path)
     timeline = reader.refresh()
     if timeline.header.details.get("kind") != "record" or timeline.header.host != host_name():
         raise InputError(f"{path} was not made by `nbmemkit record` on this host, so it cannot be continued.")

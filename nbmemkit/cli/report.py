@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def facts(path: Path, recording: "Recording") -> dict[str, Any]:
-    from ..diagnose.trends import is_long, trend_of
+    from ..diagnose.process.trends import is_long, trend_of
     from ..model.timeline import ROLES
 
     timeline = recording._timeline

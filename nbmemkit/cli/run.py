@@ -17,14 +17,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from ..journal import records
+from ..journal.headers import main_fields
 from ..model.errors import InputError
 from ..model.events import Died
 from ..model.units import parse_seconds
-from ..probes.limits import JOB_VARIABLES
-from ..probes.process import own_rss, peak_mode
-from ..record import records
-from ..record.headers import main_fields
-from ..record.sampler import Sampler
+from ..probes.system.limits import JOB_VARIABLES
+from ..probes.system.process import own_rss, peak_mode
+from ..sampler.program import Sampler
 from . import output
 from .news import News
 from .signal_relay import PASSED, SignalRelay

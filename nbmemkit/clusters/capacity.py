@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..model.capacity import Capacity
-from ..probes.limits import core_limit, memory_limit
+from ..probes.system.limits import core_limit, memory_limit
 
 
 def capacity_of(client: Any) -> Capacity:

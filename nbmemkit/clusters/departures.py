@@ -3,9 +3,9 @@
 import time
 from typing import Any
 
+from ..journal import records
+from ..journal.records import Record
 from ..model.events import JobEnded, WorkerDismissed, WorkerLeft, read_event
-from ..record import records
-from ..record.records import Record
 from .distributed_internals import planned_workers
 from .jobs import Job, cause_of_end, jobs_of
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from ..model.account import Objects, Stock
 from ..model.repetitions import Counts, Reading
-from ..probes import pagecache
-from ..probes.node import host_name
-from ..probes.own_memory import take_stock
-from ..remote import errands
+from ..probes.objects.own_memory import take_stock
+from ..probes.system import pagecache
+from ..probes.system.node import host_name
+from ..remote import queries
 from ..remote.shipping import Shipped
 from .clients import current_client, workers_of
 from .distributed_internals import open_clients, open_clusters
@@ -21,7 +21,7 @@ def with_futures(objects: Objects, client: Any) -> Objects:
     futures = {name: holding.futures for name, holding in objects.holders.items() if holding.futures}
     keys = list({key: None for held in futures.values() for key in held})
     if client is not None and not client.asynchronous and keys:
-        sizes = dict(zip(keys, client.run_on_scheduler(Shipped(errands.result_sizes), keys), strict=True))
+        sizes = dict(zip(keys, client.run_on_scheduler(Shipped(queries.result_sizes), keys), strict=True))
         for name, held in futures.items():
             objects.on_workers[name] = int(sum(sizes.pop(key, 0) * n for key, n in held.items()))
     return objects
@@ -32,7 +32,7 @@ def bytes_on_workers(collection: Any, client: Any) -> int:
     if client is None or client.asynchronous:
         return 0
     keys = [future.key for future in client.futures_of(collection)]
-    return int(sum(client.run_on_scheduler(Shipped(errands.result_sizes), keys)))
+    return int(sum(client.run_on_scheduler(Shipped(queries.result_sizes), keys)))
 
 
 def forgotten_clusters(objects: Objects, client: Any) -> int:
@@ -78,7 +78,7 @@ def on_workers(client: Any) -> list[Stock]:
     addresses = [address for address in workers_of(client) if not address.startswith("inproc")]
     answers = (
         client.run(
-            Shipped(errands.worker_stock), workers=addresses, on_error="ignore", callback_timeout=_PATIENCE
+            Shipped(queries.worker_stock), workers=addresses, on_error="ignore", callback_timeout=_PATIENCE
         )
         if addresses
         else {}

@@ -10,13 +10,13 @@ from collections import OrderedDict, deque
 from contextlib import suppress
 from typing import Any
 
+from ..journal import records
+from ..journal.records import Record
 from ..model.events import Coverage
-from ..probes.node import host_name
-from ..record import records
-from ..record.meters import HostMeter
-from ..record.records import Record
+from ..probes.system.node import host_name
 from ..remote.protocol import FLUSH_TIMEOUT, NAME, ClockOffset
 from ..remote.shipping import Shipped
+from ..sampler.meters import HostMeter
 from .departures import Departures
 from .distributed_internals import demand
 

@@ -9,10 +9,11 @@ import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from ..forecast import changes
 from ..model.chunks import Stored, amplification, choose, open_files_cost, smallest_copy_budget, target_size
 from ..model.code import root_name
 from ..model.computation import Step, Work
-from .forecast import changes
+from ..usercode.script import Edit, Script, Site, calls, causing, script_of
 from .operations import (
     ALONG_A_DIMENSION,
     DEPEND_ON_CHUNKS,
@@ -25,7 +26,6 @@ from .operations import (
     made_whole,
     start_of_rechunk,
 )
-from .script import Edit, Script, Site, calls, causing, script_of
 
 _MOST_CHUNKS = 200_000
 TOLERABLE_REREADS = 6

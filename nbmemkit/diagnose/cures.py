@@ -3,19 +3,20 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
+from ..forecast import changes
+from ..forecast.formula import estimate, memory_needed
 from ..model.computation import Work
 from ..model.forecast import Estimate
 from ..model.units import format_size, size_argument
+from ..usercode.script import Edit, causing, script_of
+from . import forecast_wording
+from .arrays.chunks import read_amplification
+from .arrays.results import inputs_held
 from .chunk_edits import TOLERABLE_REREADS, good_size, other_layout, smaller_chunks
-from .chunks import read_amplification
 from .fixes import other_workers
-from .forecast import changes, wording
-from .forecast.formula import estimate, memory_needed
 from .operations import end_of_rechunk
-from .partitions import smaller_partitions
 from .problem import Problem, advice
-from .results import inputs_held
-from .script import Edit, causing, script_of
+from .tables.partitions import smaller_partitions
 
 _SHRINKINGS = (2, 4, 8, 16, 64, 256)
 _GOOD_MARGIN = 0.2
@@ -111,9 +112,7 @@ def foreseen(work: Work, found: Estimate) -> tuple[str, Problem]:
     if is_waiting and (waiting := next(inputs_held(work, is_trouble=True), None)):
         return "inputs-held", waiting
     if _is_full_already(work, found):
-        summary = (
-            f"{wording.shortfall(work, found)} It holds {format_size(work.own_size)} before the work begins."
-        )
+        summary = f"{forecast_wording.shortfall(work, found)} It holds {format_size(work.own_size)} before the work begins."
         fix = advice("See what holds that memory with %memwhy, and delete what you no longer need.")
         return "near-limit", Problem("error", summary, {"size": work.own_size, "limit": work.own_limit}, fix)
     if load.is_assembly or found.verdict.in_kernel:
@@ -131,11 +130,11 @@ def foreseen(work: Work, found: Estimate) -> tuple[str, Problem]:
     outcome = (
         f"The workers would move about {format_size(found.spilled)} to disk."
         if found.forecast.fits
-        else wording.shortfall(work, found)
+        else forecast_wording.shortfall(work, found)
     )
     return code, Problem(
         "warning" if found.forecast.fits else "error",
-        f"{outcome} {wording.peak_story(work, found)}",
+        f"{outcome} {forecast_wording.peak_story(work, found)}",
         {
             "peak": found.forecast.peak,
             "need": found.need,
@@ -168,4 +167,4 @@ def _advice(work: Work, found: Estimate) -> str:
     )
     fewer = ", or run fewer threads" if found.calls > 1 else ""
     limit = size_argument(memory_needed(work))
-    return advice(f"{smaller}{fewer}. As it is, {wording.who(work)} needs a limit of {limit}.")
+    return advice(f"{smaller}{fewer}. As it is, {forecast_wording.who(work)} needs a limit of {limit}.")

@@ -2,17 +2,17 @@
 
 import re
 
+from ..forecast import changes
+from ..forecast.formula import estimate, memory_needed, rounded
 from ..model.capacity import Capacity
 from ..model.computation import Work
-from ..model.exhibits import code_at
+from ..model.payloads import code_at
 from ..model.timeline import Source, Timeline
 from ..model.units import size_argument
-from .forecast import changes
-from .forecast.formula import estimate, memory_needed, rounded
+from ..usercode.script import Edit, Script, calls, causing, script_of
 from .problem import advice
+from .recorded_work import last_work
 from .replacement import fix_from
-from .script import Edit, Script, calls, causing, script_of
-from .submitted import last_work
 
 # What each call that starts a cluster calls a worker's memory and its threads.
 _SETTINGS = {

@@ -6,20 +6,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..model.capacity import Capacity
-from ..model.computation import Computation, Incident, Running, Work
+from ..model.computation import Computation, Incident, RunningTasks, Work
 from ..model.events import Held, OverBudget, Shuffled, Submitted, WorkerLeft
-from ..model.exhibits import code_at, restore
-from ..model.lines import TOP_LEVEL
-from ..model.scene import Scene
+from ..model.payloads import code_at, restore
 from ..model.timeline import Timeline
 from ..model.units import format_size
-from . import death, growth, pressure, traffic, workers
+from ..usercode.lines import TOP_LEVEL
+from ..usercode.script import script_of
+from .arrays.results import NOTABLE
+from .cluster import transfers, workers
 from .problem import Problem
+from .process import death, growth, pressure
+from .recorded_work import own_limit, work_of
 from .result_edits import unchunked_openers
-from .results import NOTABLE
-from .script import script_of
-from .submitted import own_limit, work_of
-from .table_results import was_gathering_result
+from .scene import Scene
+from .tables.whole_tables import was_gathering_result
 
 _MOST_CANDIDATES = 6
 _KEEP_RUNNING = ("persist", "submit")  # their statements end before their work does
@@ -66,14 +67,16 @@ def measured(timeline: Timeline, found: Incident) -> Incident:
     )
 
 
-def _running(scene: Scene) -> Running:
+def _running(scene: Scene) -> RunningTasks:
     left = (one for one in scene.timeline.events(WorkerLeft) if one.source == scene.incident.worker)
     given = [task for event in left for task in event.tasks]
     rise = scene.last and scene.last.rise
     if not (rise and rise.calls) or rise.size + rise.unfilled < 0.8 * scene.reading("rss"):
-        return Running(tuple(given or (scene.timeline.tasks_at_peak(scene.process) if scene.process else ())))
+        return RunningTasks(
+            tuple(given or (scene.timeline.tasks_at_peak(scene.process) if scene.process else ()))
+        )
     own = [one.rise.needed for one in scene.lines if one.line and one.line.function != TOP_LEVEL]
-    return Running(
+    return RunningTasks(
         (*(call.task for call in rise.calls), *given),
         max(call.inputs for call in rise.calls),
         rise.size + rise.unfilled - min(call.start for call in rise.calls),
@@ -95,7 +98,7 @@ def _troubles(timeline: Timeline) -> Iterator[Incident]:
         yield _incident(problem, "pressed", in_kernel=not problem.evidence["on_worker"])
     for problem in pressure.spilling(timeline):
         yield _incident(problem, "spilled", in_kernel=False)
-    for problem in traffic.scheduler_growth(timeline):
+    for problem in transfers.scheduler_growth(timeline):
         yield _incident(problem, "large graph", in_kernel=True)
     for submission in timeline.events(Submitted):
         computation = restore(submission, Computation)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ..model.computation import Step
-from .script import Script, Site, calls
+from ..usercode.script import Script, Site, calls
 
 OPENERS = {"open_dataset", "open_mfdataset", "open_zarr", "open_dataarray", "open_rasterio", "open_datatree"}
 RANDOM = {"random", "random_sample", "normal", "standard_normal", "uniform", "randint", "integers", "poisson"}

@@ -1,10 +1,10 @@
 """Says at once if a running statement has submitted work that surely cannot fit."""
 
+from ..forecast.formula import estimate
 from ..model.events import Submitted
 from ..model.timeline import Timeline
-from .forecast import wording
-from .forecast.formula import estimate
-from .submitted import last_work
+from . import forecast_wording
+from .recorded_work import last_work
 
 _latest: dict[object, str] = {}  # every frame of the live chart asks
 
@@ -30,6 +30,6 @@ def _outlook(timeline: Timeline) -> str:
     ):
         return ""
     return (
-        f"This will not fit. {wording.shortfall(work, found)} The peak comes from "
-        f"{wording.step_at_the_peak(work, found)}. It keeps running unless you interrupt it."
+        f"This will not fit. {forecast_wording.shortfall(work, found)} The peak comes from "
+        f"{forecast_wording.step_at_the_peak(work, found)}. It keeps running unless you interrupt it."
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..model.findings import Severity
-from .script import Edit
+from ..usercode.script import Edit
 
 
 class Problem(NamedTuple):

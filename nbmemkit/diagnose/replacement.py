@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from ..model.code import names_of, only_imports, parse
 from ..model.effects import may_have_effects
-from ..model.masking import MASK
+from ..usercode.masking import MASK
+from ..usercode.script import Edit, Script
 from .problem import advice
-from .script import Edit, Script
 
 
 def fix_from(

@@ -5,13 +5,13 @@ import dataclasses
 from collections.abc import Iterable
 from typing import cast
 
+from ..forecast import changes
 from ..model.code import names_in, parse, root_name
 from ..model.computation import Step, Work
 from ..model.units import MiB
+from ..usercode.script import Edit, Script, Site, calls, causing, script_of
 from .chunk_edits import chunks_text, good_chunks
-from .forecast import changes
 from .operations import OPENERS, REDUCERS, WRITERS
-from .script import Edit, Script, Site, calls, causing, script_of
 
 _NEEDS_IT_ALL = {
     "values",

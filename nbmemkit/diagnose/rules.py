@@ -5,30 +5,12 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from ..model.account import Part
-from ..model.evidence import Evidence
-from . import (
-    broadcasts,
-    chunks,
-    death,
-    dtypes,
-    growth,
-    holdings,
-    hunger,
-    joins,
-    leaks,
-    partitions,
-    pressure,
-    processes,
-    remains,
-    results,
-    settings,
-    skew,
-    table_results,
-    traffic,
-    trends,
-    workers,
-)
+from .arrays import broadcasts, chunks, results
+from .cluster import settings, transfers, workers
+from .evidence import Evidence
 from .problem import Problem
+from .process import account_parts, death, growth, leaks, leftovers, lines_and_tasks, pools, pressure, trends
+from .tables import dtypes, joins, partitions, skew, whole_tables
 
 _Part = TypeVar("_Part")
 Rule = Callable[[Evidence], Iterable[Problem]]
@@ -78,7 +60,7 @@ REGISTRY = {
     ),
     "page-cache": Entry("cause", _curve(pressure.page_cache)),
     "late-chunking": Entry("cause", _work(chunks.late_chunking)),
-    "data-in-graph": Entry("cause", _work(results.data_in_graph), _work(table_results.inside_the_graph)),
+    "data-in-graph": Entry("cause", _work(results.data_in_graph), _work(whole_tables.inside_the_graph)),
     "not-lazy": Entry("cause", _work(results.not_lazy)),
     "chunk-too-large": Entry("cause", _work(chunks.chunk_too_large), _chunk_plan(chunks.given_too_large)),
     "all-to-all": Entry("cause", _work(chunks.all_to_all)),
@@ -90,53 +72,57 @@ REGISTRY = {
     "result-too-large": Entry(
         "cause",
         _work(results.result_too_large),
-        _work(table_results.result_too_large),
-        _work(table_results.from_xarray),
+        _work(whole_tables.result_too_large),
+        _work(whole_tables.from_xarray),
     ),
     "persist-too-large": Entry(
-        "cause", _work(results.persist_too_large), _work(table_results.persist_too_large)
+        "cause", _work(results.persist_too_large), _work(whole_tables.persist_too_large)
     ),
     "inputs-held": Entry("cause", _work(results.inputs_held)),
     "open-clusters": Entry(
         "cause",
-        _account(lambda a: holdings.open_clusters(a.forgotten_clusters)),
+        _account(lambda a: account_parts.open_clusters(a.forgotten_clusters)),
         _repeated(leaks.open_clusters),
     ),
     "held-futures": Entry(
-        "cause", _account(lambda a: holdings.held_futures(a.objects, a.room)), _repeated(leaks.held_futures)
+        "cause",
+        _account(lambda a: account_parts.held_futures(a.objects, a.room)),
+        _repeated(leaks.held_futures),
     ),
     "open-figures": Entry(
         "cause",
-        _account(lambda a: holdings.open_figures(a.objects)),
+        _account(lambda a: account_parts.open_figures(a.objects)),
         _repeated(leaks.open_figures),
-        _scene(remains.kept_figures),
+        _scene(leftovers.kept_figures),
     ),
     "wasteful-dtype": Entry(
         "cause", _table(dtypes.in_checked), _account(dtypes.in_account), _scene(dtypes.at_an_incident)
     ),
-    "large-variable": Entry("cause", _account(holdings.large_variable), _scene(remains.earlier_variables)),
-    "output-history": Entry("cause", _account(partial(holdings.large_part, Part.HISTORY))),
-    "traceback-held": Entry("cause", _account(partial(holdings.large_part, Part.TRACEBACKS))),
-    "cyclic-garbage": Entry("cause", _account(partial(holdings.large_part, Part.GARBAGE))),
+    "large-variable": Entry(
+        "cause", _account(account_parts.large_variable), _scene(leftovers.earlier_variables)
+    ),
+    "output-history": Entry("cause", _account(partial(account_parts.large_part, Part.HISTORY))),
+    "traceback-held": Entry("cause", _account(partial(account_parts.large_part, Part.TRACEBACKS))),
+    "cyclic-garbage": Entry("cause", _account(partial(account_parts.large_part, Part.GARBAGE))),
     "allocator-held": Entry(
         "cause",
-        _account(partial(holdings.large_part, Part.ALLOCATOR)),
-        _account(partial(holdings.large_part, Part.PINNED)),
+        _account(partial(account_parts.large_part, Part.ALLOCATOR)),
+        _account(partial(account_parts.large_part, Part.PINNED)),
     ),
-    "native-cache": Entry("cause", _account(holdings.native_cache), _scene(remains.native_cache)),
-    "unexplained": Entry("symptom", _account(partial(holdings.large_part, Part.UNEXPLAINED))),
+    "native-cache": Entry("cause", _account(account_parts.native_cache), _scene(leftovers.native_cache)),
+    "unexplained": Entry("symptom", _account(partial(account_parts.large_part, Part.UNEXPLAINED))),
     "leak": Entry("cause", _repeated(leaks.leak)),
     "broadcast": Entry("cause", _scene(broadcasts.outer_product)),
-    "many-processes": Entry("cause", _scene(processes.many_processes)),
-    "unsized-results": Entry("cause", _scene(remains.unsized_results)),
-    "hungry-task": Entry("cause", _scene(hunger.hungry_task)),
-    "hungry-line": Entry("cause", _scene(hunger.hungry_line)),
+    "many-processes": Entry("cause", _scene(pools.many_processes)),
+    "unsized-results": Entry("cause", _scene(leftovers.unsized_results)),
+    "hungry-task": Entry("cause", _scene(lines_and_tasks.hungry_task)),
+    "hungry-line": Entry("cause", _scene(lines_and_tasks.hungry_line)),
     "worker-killed": Entry("symptom", _curve(workers.worker_killed)),
     "worker-lost": Entry("symptom", _curve(workers.worker_lost)),
     "stalled": Entry("symptom", _curve(workers.stalled)),
-    "costly-results": Entry("cause", _curve(traffic.costly_results)),
-    "scheduler-growth": Entry("cause", _curve(traffic.scheduler_growth)),
-    "loaded-in-kernel": Entry("cause", _curve(traffic.loaded_in_kernel)),
+    "costly-results": Entry("cause", _curve(transfers.costly_results)),
+    "scheduler-growth": Entry("cause", _curve(transfers.scheduler_growth)),
+    "loaded-in-kernel": Entry("cause", _curve(transfers.loaded_in_kernel)),
     "steady-growth": Entry(
         "symptom",
         _curve(trends.slow_growth),

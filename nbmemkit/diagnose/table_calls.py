@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 
 from ..model.tables import TableStep
-from .script import Script, Site, calls
+from ..usercode.script import Script, Site, calls
 
 _AGGREGATORS = {
     *(

@@ -11,7 +11,7 @@ from dask.utils import key_split
 
 from ..model.chunks import itemsize
 from ..model.computation import P2P, Step, link
-from ..probes.functions import users_functions
+from ..probes.stacks.functions import users_functions
 from .dask_internals import arguments_of, first_value, is_expression, parts_of, sizes_of, task_of
 from .xarray_internals import is_loaded, origin_of
 

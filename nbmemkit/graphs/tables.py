@@ -8,9 +8,9 @@ from typing import Any
 
 from ..model.computation import Computation
 from ..model.tables import Join, Operation, Skew, TableStep
-from ..probes.columns import widths_of
-from ..probes.functions import users_functions
-from ..probes.keys import join_of, repeats_of, skew_of
+from ..probes.stacks.functions import users_functions
+from ..probes.tables.columns import widths_of
+from ..probes.tables.keys import join_of, repeats_of, skew_of
 from . import dataframe_internals as internals
 from .dataframe_internals import as_list, empty_table, inputs_of, kinds_of, name_of, operand
 from .table_files import TEXT, Contents, KeyStatistics, csv_contents, is_local, parquet_contents

@@ -10,7 +10,7 @@ from dask.utils import key_split
 
 from ..model.computation import P2P, Step
 from ..model.tasks import TaskKind, Tasks
-from ..probes.functions import users_functions
+from ..probes.stacks.functions import users_functions
 from .dask_internals import (
     alias_target,
     fused_keys,

@@ -5,7 +5,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from ..api.data import ChunkPlan
-from ..render.document import Code, Line, to_html
+from ..render.document import CodeBlock, Sentence, to_html
 from ..render.plans import chunk_trial
 
 
@@ -13,7 +13,7 @@ def explorer(plan: ChunkPlan, name: str, arguments: list[str], whole: list[str])
     """`arguments` are those of the user's call, as code, to which the chosen chunks are added."""
     if not plan._variables:
         return widgets.HTML(
-            to_html([Line("There are only coordinates and scalars here, so nothing to chunk.")])
+            to_html([Sentence("There are only coordinates and scalars here, so nothing to chunk.")])
         )
     variable = plan._variables[0]
     sliders = {
@@ -32,7 +32,7 @@ def explorer(plan: ChunkPlan, name: str, arguments: list[str], whole: list[str])
     def update(_: object = None) -> None:
         chunks = {dim: slider.value for dim, slider in sliders.items()}
         call = f"import nbmemkit as mk\n{name} = mk.open_dataset({', '.join(arguments)}, chunks={chunks!r})"
-        verdict.value = to_html([chunk_trial(plan, chunks), Code(call)])
+        verdict.value = to_html([chunk_trial(plan, chunks), CodeBlock(call)])
 
     for slider in sliders.values():
         slider.observe(update, "value")

@@ -9,7 +9,7 @@ import ipywidgets as widgets
 from ..api.clusters import ClusterPlan, is_ours, scale_and_check, scaled, start_and_bind
 from ..model.errors import NbmemkitError
 from ..model.units import count, format_size
-from ..render.document import Block, Code, Line, to_html
+from ..render.document import Block, CodeBlock, Sentence, to_html
 from ..render.findings import Findings
 from ..render.plans import cluster_summary
 from .cluster_fields import ClusterFields
@@ -61,7 +61,7 @@ class ClusterForm:
             return
         self._seen = running
         line = f"Running now: `{running._request.magic_line()}`" if running else "The cluster is closed."
-        self._state.value = to_html([Line(line)])
+        self._state.value = to_html([Sentence(line)])
         if running:
             self._fields.show(running._request)
         self._update()
@@ -72,11 +72,11 @@ class ClusterForm:
                 self._state.value = action()
             except _Cancelled:
                 self._state.value = to_html(
-                    [Line("Cancelled. The workers that had not come are no longer asked for.")]
+                    [Sentence("Cancelled. The workers that had not come are no longer asked for.")]
                 )
             except Exception as error:
                 self._state.value = to_html(
-                    [Code(str(error) if isinstance(error, NbmemkitError) else repr(error))]
+                    [CodeBlock(str(error) if isinstance(error, NbmemkitError) else repr(error))]
                 )
             finally:
                 self._is_busy, self._seen = False, self._client and self._client._plan
@@ -96,11 +96,11 @@ class ClusterForm:
     def _update(self) -> None:
         try:
             self._plan = plan = self._fields.plan()
-            blocks = [*cluster_summary(plan), Findings(plan.findings), Code(plan._request.magic_line())]
+            blocks = [*cluster_summary(plan), Findings(plan.findings), CodeBlock(plan._request.magic_line())]
             self._preview.value = to_html([*blocks, *self._consequences(plan)])
         except NbmemkitError as error:
             self._plan = None
-            self._preview.value = to_html([Line(str(error), strong=True)])
+            self._preview.value = to_html([Sentence(str(error), strong=True)])
         self._enable()
 
     def _enable(self) -> None:
@@ -124,24 +124,24 @@ class ClusterForm:
         """What each button would do to a running cluster."""
         if not self._client or plan == self._client._plan:
             return []
-        start = Line(
+        start = Sentence(
             "Start replaces the running cluster with this one, and the results on the old workers are lost."
         )
         if reason := self._why_not_scale(plan):
-            return [start, Line(reason)]
+            return [start, Sentence(reason)]
         after = scaled(self._client._plan, plan._request.workers or 0)
         each = f" of {format_size(after.memory)} each" if after.memory else ""
         news = [finding for finding in after.findings if finding not in plan.findings]
         return [
             start,
-            Line(f"Scale keeps those results, and runs {count(after.workers, 'worker')}{each}."),
+            Sentence(f"Scale keeps those results, and runs {count(after.workers, 'worker')}{each}."),
             Findings(news),
         ]
 
     def _progress(self, line: str) -> None:
         if self._cancelled.is_set():
             raise _Cancelled
-        self._state.value = to_html([Line(line)])
+        self._state.value = to_html([Sentence(line)])
 
     def _start_cluster(self) -> str:
         self._progress("Starting…")
@@ -154,4 +154,4 @@ class ClusterForm:
 
     def _close_cluster(self) -> str:
         self._client.close()
-        return to_html([Line("The cluster is closed.")])
+        return to_html([Sentence("The cluster is closed.")])

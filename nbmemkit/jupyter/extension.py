@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from ..record import past_journals
+from ..journal import past_journals
 from .cluster_magic import ClusterMagics
 from .ipython_internals import note_failure
 from .notebook import NOTEBOOK

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ..model.code import Code, Passage, code_of, names_of, split
-from ..probes.objects import Roots
+from ..probes.objects.sizes import Roots
 
 _CELLS_BACK = 300
 _failed: set[int] = set()

@@ -13,7 +13,7 @@ from memory_profiler import LineProfiler
 
 from ..model.errors import InputError, unknown
 from ..model.units import MiB, format_size
-from ..render.document import Block, Code, Line, Table, to_bundle
+from ..render.document import Block, CodeBlock, Sentence, Table, to_bundle
 from .execution import Program
 from .parsing import usage_errors
 
@@ -42,7 +42,7 @@ class LineProfile:
     def blocks(self) -> Iterator[Block]:
         for code, name in self._names.items():
             if not (measured := self._profiler.code_map[code]):
-                yield Line(f"`{name}` was not called in the kernel.")
+                yield Sentence(f"`{name}` was not called in the kernel.")
                 continue
             rows = []
             for number in range(code.co_firstlineno, max(line or 0 for *_, line in code.co_lines()) + 1):
@@ -56,8 +56,8 @@ class LineProfile:
                         f"{runs:,}",
                     ]
                 rows.append((number, *cells, linecache.getline(code.co_filename, number).rstrip()))
-            yield Line(f"`{name}`, after each line:", strong=True)
-            yield Code(Table(("line", "size", "change", "runs", ""), rows).text())
+            yield Sentence(f"`{name}`, after each line:", strong=True)
+            yield CodeBlock(Table(("line", "size", "change", "runs", ""), rows).text())
 
 
 def run_line_by_line(

@@ -9,9 +9,9 @@ from typing import Any
 from IPython.display import display
 
 from ..api import frontend
-from ..diagnose.findings import diagnose
+from ..diagnose.engine import diagnose
+from ..diagnose.evidence import Evidence
 from ..model.events import Found
-from ..model.evidence import Evidence
 from ..model.findings import Finding
 from ..render.document import to_text
 from ..render.interactive import script

@@ -12,8 +12,8 @@ from IPython.display import display
 from ..api import frontend
 from ..model.code import Code
 from ..model.timeline import Timeline
-from ..probes.objects import Roots
-from ..render.document import Line, to_bundle
+from ..probes.objects.sizes import Roots
+from ..render.document import Sentence, to_bundle
 from ..render.progress import progress_line
 from ..watching.live_journal import LiveJournal
 from .ipython_internals import cells_binding, code_around, forget, roots, running_cell
@@ -73,7 +73,7 @@ class NotebookFrontend(frontend.Frontend):
         handles: list[Any] = []
 
         def draw(line: str) -> None:
-            output = to_bundle([Line(line)]) if line else BLANK
+            output = to_bundle([Sentence(line)]) if line else BLANK
             if handles:
                 handles[0].update(output, raw=True)
             else:

@@ -9,7 +9,7 @@ import ipywidgets as widgets
 from ..model.timeline import COUNTS, Timeline
 from ..render import svg
 from ..render.comparing import Entry, compose_entries
-from ..render.document import Line, Table, to_html
+from ..render.document import Sentence, Table, to_html
 from ..render.metrics import meaning_of
 
 _MOST_CURVES = 24
@@ -57,10 +57,10 @@ def explorer(timelines: Mapping[str, Timeline]) -> Any:
                 f"These are the first {_MOST_CURVES} of {len(shown)} curves. Choose fewer to see the others."
             )
             chart.value = svg.paint(composed, inline=True) + (
-                Line(more).html() if shown[_MOST_CURVES:] else ""
+                Sentence(more).html() if shown[_MOST_CURVES:] else ""
             )
         else:
-            chart.value = Line(why_empty([row[3] for row in chosen]), strong=True).html()
+            chart.value = Sentence(why_empty([row[3] for row in chosen]), strong=True).html()
         meanings.value = to_html([Table((), [(f"`{name}`", meaning_of(name)) for name in measures.value])])
 
     def why_empty(available: list[str]) -> str:

@@ -12,16 +12,16 @@ from jupyter_server.base.handlers import APIHandler
 from jupyter_server.utils import url_path_join
 from tornado import web
 
-from ..diagnose.findings import diagnose
+from ..diagnose.engine import diagnose
+from ..diagnose.evidence import Evidence
+from ..journal import home, memrec, past_journals
 from ..model.errors import InputError
-from ..model.evidence import Evidence
 from ..model.timeline import SKETCH
-from ..record import home, journal, past_journals
 from ..render import results
 from ..render.document import to_html
 
 _drawing = threading.Lock()
-_reader = functools.lru_cache(maxsize=8)(journal.Reader)
+_reader = functools.lru_cache(maxsize=8)(memrec.Reader)
 
 
 def _frame(recording_id: str) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def _frame(recording_id: str) -> dict[str, Any]:
 @functools.lru_cache(maxsize=64)
 def _finished(path: Path, size: int) -> str:
     """Kept by its `size` too, since the sampler may add its last lines just after a death."""
-    timeline = past_journals.refresh(journal.Reader(path))
+    timeline = past_journals.refresh(memrec.Reader(path))
     return to_html(results.outcome(timeline, diagnose(Evidence(timeline))))
 
 

@@ -160,7 +160,7 @@ class Computation:
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningTasks:
     """The tasks of the process that was in trouble. Sizes are those of the calls that were running."""
 
     tasks: tuple[str, ...] = ()  # with those that it had been given, but not begun
@@ -182,7 +182,7 @@ class Incident:
     held_by_task: Mapping[str, int] = field(default_factory=dict)
     assembling: bool = False  # a worker was putting a whole result together
     worker: str = ""  # the id of the one that was in trouble
-    running: Running = Running()
+    running: RunningTasks = RunningTasks()
     finished: Sequence[TasksRan] = ()
     shuffles: Sequence[Shuffled] = ()
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from .events import (
     CellStart,
-    Exhibit,
     MarkEnd,
     MarkStart,
+    Payload,
     Raised,
     Rose,
     Statement,
@@ -147,7 +147,7 @@ class Timeline:
             return
         events = self._events.setdefault(type(event), [])
         events.append(event)
-        is_large = isinstance(event, Exhibit) and not isinstance(event, Rose)
+        is_large = isinstance(event, Payload) and not isinstance(event, Rose)
         if event.routine and len(events) > self._most_points // (2000 if is_large else 100):
             del events[: len(events) // 2]
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from distributed import WorkerPlugin
 
+from ..journal import records
+from ..journal.records import Record, Sample
 from ..model.events import Cached, Gap, Held, Imported, TypedEvent, WorkerPeak
-from ..probes.caches import read_caches, release_arrow
-from ..probes.node import host_name
-from ..probes.process import without_resets
-from ..record import records
-from ..record.meters import HostMeter, ProcessMeter
-from ..record.records import Record, Sample
+from ..probes.objects.caches import read_caches, release_arrow
+from ..probes.system.node import host_name
+from ..probes.system.process import without_resets
+from ..sampler.meters import HostMeter, ProcessMeter
 from .containment import OnWorker, contained
 from .distributed_internals import limit_of, results_by_task, results_of, running_tasks, take_orders
 from .fetches import FetchCounter

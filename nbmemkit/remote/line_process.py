@@ -11,11 +11,11 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from ..probes.files import nameless_file
-from ..probes.interpreter import find_layout
-from ..record.descriptor import Descriptor
-from ..record.launching import launch, own_memory
-from ..record.line_server import serve
+from ..journal.descriptor import Descriptor
+from ..probes.stacks.interpreter import find_layout
+from ..probes.system.files import nameless_file
+from ..sampler.launching import launch, own_memory
+from ..sampler.line_server import serve
 from .protocol import NAME
 from .shipping import Shipped
 

@@ -4,11 +4,11 @@ import os
 import re
 from typing import Any
 
-from ..probes.allocator import is_glibc
-from ..probes.files import read_text
-from ..probes.limits import JOB_VARIABLES, memory_limit
-from ..probes.mounts import IN_MEMORY, filesystem_type
-from ..probes.node import host_name
+from ..probes.system.allocator import is_glibc
+from ..probes.system.files import read_text
+from ..probes.system.limits import JOB_VARIABLES, memory_limit
+from ..probes.system.mounts import IN_MEMORY, filesystem_type
+from ..probes.system.node import host_name
 from .distributed_internals import limit_of
 
 # Nothing else leaves the worker: an environment holds secrets.

@@ -13,6 +13,8 @@ from typing import Any
 
 from distributed import SchedulerPlugin
 
+from ..journal import records
+from ..journal.records import Record
 from ..model.events import (
     Stalled,
     TypedEvent,
@@ -24,11 +26,9 @@ from ..model.events import (
     WorkerRestarted,
     WorkerResumed,
 )
-from ..probes.node import host_name
-from ..probes.process import without_resets
-from ..record import records
-from ..record.meters import ProcessMeter
-from ..record.records import Record
+from ..probes.system.node import host_name
+from ..probes.system.process import without_resets
+from ..sampler.meters import ProcessMeter
 from .containment import contained
 from .distributed_internals import give_order, load_of, prefixes_of, run_on_nanny, stuck_tasks
 from .gateway_internals import gateway_demand

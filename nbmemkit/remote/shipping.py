@@ -21,7 +21,7 @@ for relative, source in sources.items():
     full = f"{package}.{relative}"
     if full not in sys.modules:
         parent = full.rpartition(".")[0]
-        for folder in (package, parent):
+        for folder in (package, *(parent.rsplit(".", depth)[0] for depth in range(parent.count(".")))):
             vars(sys.modules.setdefault(folder, types.ModuleType(folder))).update(__path__=[], sources=sources)
         loaded = types.ModuleType(full)
         loaded.__package__ = parent

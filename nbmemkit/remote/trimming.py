@@ -7,8 +7,8 @@ from typing import Any
 
 from distributed import WorkerPlugin
 
-from ..probes import allocator
-from ..probes.process import open_process, rss_of
+from ..probes.system import allocator
+from ..probes.system.process import open_process, rss_of
 from .containment import OnWorker, contained
 from .distributed_internals import limit_of, results_of
 

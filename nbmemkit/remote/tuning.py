@@ -8,7 +8,7 @@ import dask
 from dask.utils import parse_timedelta
 from distributed import NannyPlugin, WorkerPlugin
 
-from ..probes.cgroup import cpu_quota
+from ..probes.system.cgroup import cpu_quota
 from .distributed_internals import assume_tasks_last, lower_limit
 from .gateway_internals import adapt_every
 

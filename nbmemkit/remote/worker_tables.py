@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from ..model.events import TypedEvent
-from ..probes.pandas_internals import Look, PandasHooks
-from ..probes.shuffles import ShuffleMeter, column_names, shuffled
+from ..probes.tables.pandas_internals import Look, PandasHooks
+from ..probes.tables.shuffles import ShuffleMeter, column_names, shuffled
 from .distributed_internals import arrived_shuffles, limit_of, value_in_memory
 
 _TIME_TO_LEAVE = 0.05  # for a report, before a merge takes the GIL and perhaps the worker's life

@@ -3,12 +3,12 @@
 import os
 from typing import Any
 
-from ..probes.functions import TaskNames
-from ..probes.objects import Sizer, name_of
-from ..probes.process import has_proc, read_size
-from ..probes.sharing import Total
-from ..probes.tree import ProcessTree, is_bare_copy
-from ..record.task_meter import TaskMeter
+from ..probes.objects.sizes import Sizer, name_of
+from ..probes.stacks.functions import TaskNames
+from ..probes.system.process import has_proc, read_size
+from ..probes.system.sharing import Total
+from ..probes.system.tree import ProcessTree, is_bare_copy
+from ..sampler.task_meter import TaskMeter
 from .distributed_internals import value_in_memory
 
 _NOTABLE = 2**20

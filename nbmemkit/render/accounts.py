@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ..diagnose import leaks
+from ..diagnose.process import leaks
 from ..model.account import Account, Objects
 from ..model.computation import Work
 from ..model.repetitions import Counts, Repetitions
 from ..model.tables import Column, PandasTable
 from ..model.units import MiB, count, format_size
-from .document import Bar, Block, Line, Table
+from .document import Bar, Block, Sentence, Table
 
 _ROWS = 8
 
@@ -25,7 +25,7 @@ def account(found: Account, *, trimmed: bool) -> Iterator[Block]:
     done = "objects that were no longer in use were freed" + (
         ", and freed memory was given back to the system" if trimmed else ""
     )
-    yield Line(
+    yield Sentence(
         f"To tell these parts apart, {done}. The sizes of libraries and their caches are estimates.{sampled}",
         quiet=True,
     )
@@ -48,15 +48,15 @@ def _largest(objects: Objects) -> Block:
         for name in names
     ]
     head = ("variable", "type", "here", "on workers" if objects.on_workers else "")
-    return Table(head, rows) if rows else Line("No variable holds as much as 1 MiB.")
+    return Table(head, rows) if rows else Sentence("No variable holds as much as 1 MiB.")
 
 
 def pandas_table(table: PandasTable) -> Iterator[Block]:
     size = sum(column.size * column.stands_for for column in table.columns)
-    yield Line(f"{count(table.rows, 'row')} in about {format_size(size)}, without the index.")
+    yield Sentence(f"{count(table.rows, 'row')} in about {format_size(size)}, without the index.")
     if table.columns:
         yield _columns("column", table.columns)
-        yield Line("Python objects and savings are estimated from a sample of the rows.", quiet=True)
+        yield Sentence("Python objects and savings are estimated from a sample of the rows.", quiet=True)
 
 
 def _columns(head: str, columns: list[Column]) -> Block:
@@ -94,7 +94,7 @@ def _table_steps(work: Work) -> Iterator[Block]:
         if work.tasks.at_rest
         else "are estimates, and no row was read from a file"
     )
-    yield Line(f"These sizes {basis}.", quiet=True)
+    yield Sentence(f"These sizes {basis}.", quiet=True)
 
 
 def repetitions(run: Repetitions, process_name: str) -> Iterator[Block]:
@@ -109,15 +109,15 @@ def repetitions(run: Repetitions, process_name: str) -> Iterator[Block]:
         rows.append(("scheduler", f"inside the {process_name}", "", ""))
     counts = ", ".join(map("{} {} → {}".format, Counts._fields, first, last)).replace("_", " ")
     more = " More repetitions will give a clearer answer." if verdict == "too noisy to tell" else ""
-    yield Line(f"Verdict: {verdict}", strong=True)
+    yield Sentence(f"Verdict: {verdict}", strong=True)
     yield Table(("", "per repetition", "likely range (95%)", ""), rows)
     for place, size in leaks.under_the_floor(run.readings).items():
         floor = format_size(leaks.floor_of(run.readings))
-        yield Line(
+        yield Sentence(
             f"Memory in the {place} does grow, by {format_size(size)} each time. That is under {floor}, which logs and "
             "caches can also add, so it is not called a leak. Put more work into each repetition to tell."
         )
-    yield Line(
+    yield Sentence(
         f"From the first repetition to the last: {counts}. These follow "
         f"{count(run.warm_up, 'repetition')} that only served to warm up.{more}",
         quiet=True,
@@ -131,11 +131,11 @@ def overview(work: Work) -> Iterator[Block]:
             if work.computation.result is None
             else f"takes {format_size(work.computation.result)}"
         )
-        yield Line(
+        yield Sentence(
             f"The result {size}, and the largest chunk on the way takes {format_size(largest)}.", quiet=True
         )
     elif work.computation.tables:
         yield from _table_steps(work)
     elif not (work.unjudged or work.computation.has_calls):
-        yield Line("No Dask chunks.")
-    yield from (Line(f"Not judged: {what}.") for what in work.unjudged)
+        yield Sentence("No Dask chunks.")
+    yield from (Sentence(f"Not judged: {what}.") for what in work.unjudged)

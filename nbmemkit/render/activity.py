@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from ..model.events import CellEnd, Running, Statement
-from ..model.lines import TOP_LEVEL, sightings
 from ..model.tasks import task_title
 from ..model.timeline import Timeline
+from ..usercode.lines import TOP_LEVEL, sightings
 from .chart import Activity
 
 _MOST_STATEMENTS, _MOST_LINES, _STRETCHES = 60, 20, 60  # these keep a saved output small

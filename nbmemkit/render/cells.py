@@ -8,7 +8,7 @@ from ..model.events import Found, Raised
 from ..model.findings import Finding
 from ..model.timeline import PROCESS_ROLES, Source, Timeline
 from ..model.units import MiB, count, format_seconds, format_size
-from .document import Block, Line, Table
+from .document import Block, Sentence, Table
 
 _MOST_ROWS = 30
 _LONGEST_TEXT = 48
@@ -70,7 +70,7 @@ def cells_table(timeline: Timeline, findings: Sequence[Finding]) -> Iterator[Blo
         [(*_words(measured[n]), codes[n]) for n in sorted(chosen)],
     )
     if rest := len(cells) - len(chosen):
-        yield Line(
+        yield Sentence(
             f'This leaves out {count(rest, "cell")} in which memory rose less. `to_dataframe(by="cell")` has all.',
             quiet=True,
         )

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..diagnose.trends import is_long, rate_text, trend_of
+from ..diagnose.process.trends import is_long, rate_text, trend_of
 from ..model.series import Series, thin
 from ..model.timeline import Source, Timeline
 from ..model.units import format_seconds, format_size

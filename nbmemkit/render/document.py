@@ -61,7 +61,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Line(Block):
+class Sentence(Block):
     """A sentence, in which backticks enclose code."""
 
     words: str
@@ -103,12 +103,12 @@ class Hyperlink(Block):
 
     def html(self) -> str:
         if not self.url.startswith(("http://", "https://", "/")):
-            return Line(self.text()).html()
+            return Sentence(self.text()).html()
         return f'<div>{escape(self.label)}: <a href="{escape(self.url)}" target="_blank">{escape(self.url)}</a></div>'
 
 
 @dataclass(frozen=True)
-class Code(Block):
+class CodeBlock(Block):
     source: str
 
     def text(self) -> str:
@@ -188,7 +188,7 @@ class Bar(Block):
             bar = f'<div style="{frame};border-right:{_LIMIT};background:rgba(128,128,128,0.15)"></div>{bar}'
             mark = f'<span style="border-left:{_LIMIT};padding-left:5px">limit</span>'
             key += f'<span style="display:inline-block">{mark} <b>{format_size(self.limit)}</b></span>'
-        heading = Line(self._heading, strong=not self.limit).html()
+        heading = Sentence(self._heading, strong=not self.limit).html()
         return (
             f'{heading}<div style="white-space:nowrap">{bar}</div><div style="margin-bottom:8px">{key}</div>'
         )

@@ -8,17 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..diagnose.findings import diagnose
+from ..diagnose.engine import diagnose
+from ..diagnose.evidence import Evidence
+from ..journal import memrec, mprof
 from ..model.errors import InputError, closest, unknown
-from ..model.evidence import Evidence
 from ..model.findings import Finding
-from ..model.masking import masked
 from ..model.timeline import Timeline
-from ..record import journal, mprof
+from ..usercode.masking import masked
 from . import results
 from .cells import CellRow, cell_rows
 from .comparing import Entry, compose_entries, entries_rows, entries_table
-from .document import Block, Line, to_page
+from .document import Block, Sentence, to_page
 from .interactive import Plot
 from .tables import LineRow, TaskRow, line_rows, task_rows
 
@@ -87,7 +87,7 @@ def _write_picture(timeline: Timeline, findings: Sequence[Finding], path: Path) 
 
 
 _WRITERS: dict[str, Callable[[Timeline, Sequence[Finding], Path], None]] = {
-    ".memrec": lambda timeline, _, path: journal.write(timeline, path),
+    ".memrec": lambda timeline, _, path: memrec.write(timeline, path),
     ".dat": lambda timeline, _, path: mprof.write(timeline, path),
     ".csv": _write_csv,
     ".html": _write_page,
@@ -142,7 +142,7 @@ def _comparison_page(entries: Sequence[Entry]) -> Iterator[Block]:
     yield Plot(compose_entries(entries))
     yield entries_table(entries)
     for name, timeline, *_ in entries:
-        yield Line(name, strong=True)
+        yield Sentence(name, strong=True)
         yield from results.describe(timeline, diagnose(Evidence(timeline)))
         yield results.surroundings(timeline)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..model.findings import Finding
 from . import manual
 from .chart import ORANGE, RED
-from .document import Block, Code, Folded, Line, escape, folded, prose
+from .document import Block, CodeBlock, Folded, Sentence, escape, folded, prose
 
 _SEVERITY_COLOURS = {"info": "#2b8cd6", "warning": ORANGE, "error": RED}
 
@@ -22,7 +22,7 @@ class Findings(Block):
         lines = []
         for number, finding in enumerate(self.findings[: self.shown], start=1):
             lines += [f"{number}. {finding.severity} [{finding.code}] {finding.summary}"]
-            lines += [Code(fix).text()] if (fix := self._own_fix(number)) else []
+            lines += [CodeBlock(fix).text()] if (fix := self._own_fix(number)) else []
             lines.append(f"   More about this: {manual.PAGE}#{finding.code}")
         rest = self.findings[self.shown :]
         deaths = [finding for finding in rest if finding.code.endswith("-killed")]
@@ -65,11 +65,11 @@ def _copyable(code: str) -> str:
     button = (
         f'<button onclick="{copy}" style="float:right;margin:4px;font-size:85%;cursor:pointer">Copy</button>'
     )
-    return f"<div>{button}{Code(code).html()}</div>"
+    return f"<div>{button}{CodeBlock(code).html()}</div>"
 
 
 def _more(code: str) -> Block:
-    where = Line(
+    where = Sentence(
         f"The manual has an example, and the limits of this finding: `{manual.PAGE}#{code}`.", quiet=True
     )
-    return Folded("More about this", [*map(Line, manual.explanation(code)), where])
+    return Folded("More about this", [*map(Sentence, manual.explanation(code)), where])

@@ -2,34 +2,34 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..diagnose.forecast import wording
-from ..diagnose.forecast.changes import streamed
-from ..diagnose.forecast.formula import estimate
+from ..diagnose import forecast_wording
+from ..forecast.changes import streamed
+from ..forecast.formula import estimate
 from ..model.computation import Work
 from ..model.forecast import Estimate
 from ..model.units import MiB, format_size
-from .document import BASELINE, HELD, WORKING, Bar, Block, Line
+from .document import BASELINE, HELD, WORKING, Bar, Block, Sentence
 
 
 def describe(work: Work, found: Estimate, trial_notes: Sequence[str]) -> Iterator[Block]:
     capacity, forecast = work.capacity, found.forecast
-    yield Line(_verdict(work, found), strong=True)
+    yield Sentence(_verdict(work, found), strong=True)
     if forecast.fits is None:
         trial = found.verdict.trial_may_help and not trial_notes
-        yield Line(
+        yield Sentence(
             found.verdict.why_unknown
             + (" `%memcheck --trial` runs a few real tasks, and measures them." if trial else "")
         )
     parts = {BASELINE: found.baseline, HELD: found.held, WORKING: found.working}
-    title = f"What {wording.who(work)} needs at its peak" + (
+    title = f"What {forecast_wording.who(work)} needs at its peak" + (
         ", if nothing is spilled" if found.need > 1.02 * forecast.peak else ""
     )
     yield Bar(title, parts, capacity.memory)
     if has_a_peak := found.held + found.working >= MiB:
-        yield Line(wording.peak_story(work, found))
+        yield Sentence(forecast_wording.peak_story(work, found))
     if has_a_peak and found.load.is_assembly and not forecast.fits and work.steps:
         written = estimate(streamed(work)).forecast
-        yield Line(
+        yield Sentence(
             f"Written to a store piece by piece, with `to_zarr`, it needs about {format_size(written.peak)}."
         )
     scheduler = f"about {format_size(found.scheduler)}" if found.scheduler >= MiB else "less than 1 MiB"
@@ -42,10 +42,11 @@ def describe(work: Work, found: Estimate, trial_notes: Sequence[str]) -> Iterato
         if found.verdict.is_open_ended or found.load.is_open_ended
         else f"should lie between {format_size(forecast.low)} and {format_size(forecast.high)}"
     )
-    yield Line(
-        f"On {wording.setting(work)}, the peak {lies}.{around if capacity.clustered else ''}", quiet=True
+    yield Sentence(
+        f"On {forecast_wording.setting(work)}, the peak {lies}.{around if capacity.clustered else ''}",
+        quiet=True,
     )
-    yield from (Line(note, quiet=True) for note in trial_notes)
+    yield from (Sentence(note, quiet=True) for note in trial_notes)
 
 
 def _verdict(work: Work, found: Estimate) -> str:
@@ -53,8 +54,8 @@ def _verdict(work: Work, found: Estimate) -> str:
         return "Unknown: it may or may not fit."
     if not found.forecast.fits:
         whole = " if it is computed whole" if found.load.is_assembly else ""
-        return f"It does not fit{whole}. {wording.shortfall(work, found)}"
+        return f"It does not fit{whole}. {forecast_wording.shortfall(work, found)}"
     if found.spilled:
         return f"It fits by spilling about {format_size(found.spilled)} to disk, which is slow."
     peak, limit = format_size(found.forecast.peak), format_size(work.capacity.memory)
-    return f"It fits. {wording.who(work).capitalize()} needs about {peak} of its {limit}."
+    return f"It fits. {forecast_wording.who(work).capitalize()} needs about {peak} of its {limit}."

@@ -12,7 +12,7 @@ from ..model.cluster_plan import ClusterPlan
 from ..model.findings import Finding
 from ..model.survey import Group, Survey
 from ..model.units import count, format_size
-from .document import Block, Code, Hyperlink, Line, Table
+from .document import Block, CodeBlock, Hyperlink, Sentence, Table
 from .findings import Findings
 
 _ROWS = 8
@@ -56,10 +56,10 @@ def chunk_plan(plan: ChunkPlan, findings: Sequence[Finding]) -> list[Block]:
     ]
     more = len(plan._variables) - _ROWS
     return [
-        Line(headline, strong=True),
+        Sentence(headline, strong=True),
         Table(("variable", "shape", "stored as", "chunks", "each"), rows),
-        *([Line(f"and {count(more, 'smaller variable')}", quiet=True)] if more > 0 else []),
-        *map(Line, plan.reasons),
+        *([Sentence(f"and {count(more, 'smaller variable')}", quiet=True)] if more > 0 else []),
+        *map(Sentence, plan.reasons),
         Findings(findings),
     ]
 
@@ -85,19 +85,19 @@ def cluster_summary(plan: ClusterPlan, survey: Survey | None = None) -> list[Blo
     memory = format_size(plan.memory) if plan.memory else "the site's memory"
     allocator = f"{ALLOCATORS[plan._request.allocator].cost} (`--allocator {plan._request.allocator}`)."
     return [
-        Line(f"{plan.kind} cluster: {workers} with {threads} and {memory} each{planned}", strong=True),
-        Line(" ".join((*plan._notes, allocator)), quiet=True),
+        Sentence(f"{plan.kind} cluster: {workers} with {threads} and {memory} each{planned}", strong=True),
+        Sentence(" ".join((*plan._notes, allocator)), quiet=True),
     ]
 
 
 def cluster_plan(plan: ClusterPlan, findings: Sequence[Finding]) -> list[Block]:
-    script = [Line("Each job is submitted as:"), Code(plan._script)] if plan._script else []
+    script = [Sentence("Each job is submitted as:"), CodeBlock(plan._script)] if plan._script else []
     return [
         *cluster_summary(plan),
         Findings(findings),
         *script,
-        Line("In plain Dask:"),
-        Code(plan.dask_code()),
+        Sentence("In plain Dask:"),
+        CodeBlock(plan.dask_code()),
     ]
 
 
@@ -105,13 +105,13 @@ def running_cluster(survey: Survey, dashboard: str | None) -> Iterator[Block]:
     if survey.plan:
         yield from cluster_summary(survey.plan, survey)
     else:
-        yield Line(count(survey.workers, "worker"), strong=True)
+        yield Sentence(count(survey.workers, "worker"), strong=True)
     if dashboard:
         yield Hyperlink("Dashboard", dashboard)
     for group in survey.groups:
         memory = format_size(group.memory) if group.memory else "no memory limit"
         blas = count(group.blas_threads, "thread") if group.blas_threads else "an unknown number of threads"
-        yield Line(
+        yield Sentence(
             f"Read back from {count(group.workers, 'worker')}: {'it' if group.workers == 1 else 'each'} has "
             f"{count(group.threads, 'thread')} and "
             f"{memory}, where the system allows {format_size(group.job_limit)} ({group.job_limit_origin}). "
@@ -120,7 +120,7 @@ def running_cluster(survey: Survey, dashboard: str | None) -> Iterator[Block]:
         )
         yield Table(("variable", "at start-up", ""), list(_variables(group, survey.requested)))
         if not group.glibc:
-            yield Line(
+            yield Sentence(
                 "They do not use glibc, the usual C library of Linux, so the MALLOC_ variables have no effect."
             )
 

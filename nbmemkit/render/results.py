@@ -7,19 +7,19 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..diagnose.findings import diagnose, findings_so_far
+from ..diagnose.cluster.requests import would_have_been_enough
+from ..diagnose.engine import diagnose, findings_so_far
+from ..diagnose.evidence import Evidence
 from ..diagnose.outlook import outlook_so_far
-from ..diagnose.requests import would_have_been_enough
-from ..diagnose.trends import growing_programs, is_long, outlook, rate_text, trend_of, used_beyond
+from ..diagnose.process.trends import growing_programs, is_long, outlook, rate_text, trend_of, used_beyond
 from ..model.cells import busy_clock, cells_in
-from ..model.evidence import Evidence
 from ..model.findings import Finding
 from ..model.timeline import Timeline
 from ..model.units import format_size
 from .cells import cells_table
 from .chart import Chart
 from .compose import coarser, compose
-from .document import Block, Line, Table, to_bundle, to_html, to_text
+from .document import Block, Sentence, Table, to_bundle, to_html, to_text
 from .findings import Findings
 from .interactive import Plot
 from .summary import brief_summary, is_uneventful, summary
@@ -37,11 +37,11 @@ _MOST_BYTES, _MOST_TRIES = (
 def describe(timeline: Timeline, findings: Sequence[Finding]) -> list[Block]:
     remark = timeline.header.details.get("remark")
     return [
-        *([Line(remark, strong=True)] if remark else []),
+        *([Sentence(remark, strong=True)] if remark else []),
         *summary(timeline),
         *(cells_table(timeline, findings) if timeline.has_cells else ()),
         _story(findings),
-        *([Line(enough, quiet=True)] if (enough := would_have_been_enough(timeline, findings)) else []),
+        *([Sentence(enough, quiet=True)] if (enough := would_have_been_enough(timeline, findings)) else []),
         *_trends(timeline),
         *folded_tables(timeline),
     ]
@@ -61,7 +61,7 @@ def _trends(timeline: Timeline) -> Iterator[Block]:
     source, series = highest
     found = trend_of(timeline, series)
     title = "Trend" if source.role == "main" else "Trend, without page cache"
-    yield Line(f"{title}: {rate_text(found)}.{outlook(timeline, source, series, found)}")
+    yield Sentence(f"{title}: {rate_text(found)}.{outlook(timeline, source, series, found)}")
     rows = [
         ("processes", trend_of(timeline, timeline.metric(source, "anon"))),
         *((f"of them `{name}`", growth) for name, growth in growing_programs(timeline, source)[:3]),
@@ -126,7 +126,7 @@ def live_html(timeline: Timeline) -> str:
     warning = "" if deaths else outlook_so_far(timeline)
     if not (deaths or warning or _is_worth_a_chart(timeline)):
         return ""
-    below = Line(warning, strong=True) if warning else _story(deaths)
+    below = Sentence(warning, strong=True) if warning else _story(deaths)
     return to_html([Plot(compose(timeline, deaths, live=True)), below])
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from ..model.cells import cells_in
-from ..model.lines import held_at, sightings
 from ..model.series import Series
 from ..model.tasks import task_title
 from ..model.timeline import PROCESS_ROLES, Source, Timeline
 from ..model.units import MiB, format_seconds, format_size
-from .document import Block, Figures, Line
+from ..usercode.lines import held_at, sightings
+from .document import Block, Figures, Sentence
 
 _NOTABLE = 64 * MiB
 
@@ -17,11 +17,11 @@ def summary(timeline: Timeline) -> Iterator[Block]:
     """Peak, growth, time, and the line at which the peak fell."""
     yield Figures([*_figures(timeline), *_where_it_peaked(timeline)])
     if any(not source.exact for source, _ in timeline.sizes(*PROCESS_ROLES) if source.role != "child"):
-        yield Line("Here, peaks are sampled, so a short one may have been missed.", quiet=True)
+        yield Sentence("Here, peaks are sampled, so a short one may have been missed.", quiet=True)
 
 
 def brief_summary(timeline: Timeline) -> Block:
-    return Line(" · ".join(f"{label} {value}" for label, value in _figures(timeline)), quiet=True)
+    return Sentence(" · ".join(f"{label} {value}" for label, value in _figures(timeline)), quiet=True)
 
 
 def _figures(timeline: Timeline) -> Iterator[tuple[str, str]]:

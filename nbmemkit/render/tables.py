@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..model.events import TasksRan
-from ..model.lines import highest_by_line, sightings
 from ..model.tasks import task_title
 from ..model.timeline import Timeline
 from ..model.units import MiB, format_size
-from .document import Block, Folded, Line, Table
+from ..usercode.lines import highest_by_line, sightings
+from .document import Block, Folded, Sentence, Table
 
 _ROWS = 12
 
@@ -69,7 +69,9 @@ def folded_tables(timeline: Timeline) -> Iterator[Block]:
         blocks: list[Block] = [Table(("task", "calls", "most that a call added", "largest result"), rows)]
         if not all(row.exact for row in tasks):
             blocks.append(
-                Line("* Shared with the tasks that ran beside it, or not measured to its end.", quiet=True)
+                Sentence(
+                    "* Shared with the tasks that ran beside it, or not measured to its end.", quiet=True
+                )
             )
         yield Folded("Tasks", blocks)
     if lines := highest_by_line(sightings(timeline))[:_ROWS]:

@@ -12,9 +12,9 @@ from ..model.errors import BudgetExceeded, InputError
 from ..model.events import OverBudget
 from ..model.timeline import Timeline
 from ..model.units import MiB, count, format_size, parse_size
-from ..probes.limits import memory_limit
+from ..probes.system.limits import memory_limit
 from .recorder import recorder
-from .started_work import PoolQueues, Tasks, running_loop
+from .started_work import AsyncioTasks, PoolQueues, running_loop
 
 _AUTO_SHARE = 0.85  # the rest is for Jupyter's server, and for what comes between two looks
 _EVENT_LOOPS = ("asyncio", "tornado", "zmq", "ipykernel")
@@ -51,7 +51,7 @@ class Guard:
         self._stop: _Stop | None = None
         self._cancelled = False
         self._active = True
-        self._pools, self._tasks = PoolQueues(), Tasks()
+        self._pools, self._tasks = PoolQueues(), AsyncioTasks()
         self._outer: Any = signal.signal(signal.SIGURG, self._on_signal)
 
     def remove(self, error: BaseException | None) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ..clusters.link import Link
+from ..journal import records
 from ..model.events import ClusterLost
-from ..record import records
 from .session import Session
 
 

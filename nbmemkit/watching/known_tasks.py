@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..model.computation import Computation
 from ..model.events import Submitted, TasksRan
-from ..model.exhibits import restore
+from ..model.payloads import restore
 from ..model.tasks import Measured, TaskKind
 from ..model.timeline import Timeline
 

@@ -3,8 +3,8 @@
 import threading
 from contextlib import suppress
 
+from ..journal import memrec
 from ..model.timeline import SKETCH, Timeline
-from ..record import journal
 from .recorder import recorder
 from .session import Session
 
@@ -16,15 +16,15 @@ class LiveJournal:
         self.header, self.lock = session.header, threading.RLock()
         self._session: Session | None = session
         self._known = Timeline(session.header)
-        self._whole: journal.Reader | None = None
-        self._sketcher: journal.Reader | None = None
+        self._whole: memrec.Reader | None = None
+        self._sketcher: memrec.Reader | None = None
 
     def follow(self) -> None:
         """Once the session is open."""
         if self._session and self._session.opened:
             self._whole, self._sketcher = (
-                journal.Reader(self._session.path),
-                journal.Reader(self._session.path, SKETCH),
+                memrec.Reader(self._session.path),
+                memrec.Reader(self._session.path, SKETCH),
             )
             self._known = self._whole.timeline
 
@@ -46,8 +46,8 @@ class LiveJournal:
         """The timeline so far in little memory, for our own needs while the user's code runs."""
         return self._read(self._sketcher)
 
-    def _read(self, reader: journal.Reader | None) -> Timeline:
-        def refresh(reader: journal.Reader) -> Timeline:
+    def _read(self, reader: memrec.Reader | None) -> Timeline:
+        def refresh(reader: memrec.Reader) -> Timeline:
             with self.lock, suppress(OSError):  # someone removed the journal; what was read remains
                 reader.refresh()
             return reader.timeline

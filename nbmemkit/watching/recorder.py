@@ -12,14 +12,14 @@ from typing import Any
 from ..clusters.clients import ClientHooks, current_client
 from ..clusters.link import note_waiting_loop
 from ..graphs.hooks import Reader, SubmissionHooks
+from ..journal import home, records
 from ..model.events import CellCode, OperandsSeen, Raised, Rose, Statement, TypedEvent
-from ..model.exhibits import plain
-from ..probes.node import host_name
-from ..probes.operands import operands_among, words_in
-from ..probes.pandas_internals import Look, PandasHooks
-from ..probes.process import peak_mode
-from ..probes.refusals import refusal_of
-from ..record import home, records
+from ..model.payloads import plain
+from ..probes.objects.operands import operands_among, words_in
+from ..probes.stacks.refusals import refusal_of
+from ..probes.system.node import host_name
+from ..probes.system.process import peak_mode
+from ..probes.tables.pandas_internals import Look, PandasHooks
 from .cluster_links import ClusterLinks
 from .sampling import Sampling
 from .session import Session

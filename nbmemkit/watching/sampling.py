@@ -5,14 +5,14 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from ..journal import records
+from ..journal.headers import main_fields
 from ..model.events import Gap
-from ..probes.interpreter import find_layout
-from ..probes.node import host_name
-from ..probes.process import own_rss
-from ..record import records
-from ..record.headers import main_fields
-from ..record.launching import own_memory
-from ..record.sampler_process import SamplerProcess
+from ..probes.stacks.interpreter import find_layout
+from ..probes.system.node import host_name
+from ..probes.system.process import own_rss
+from ..sampler.launching import own_memory
+from ..sampler.sampler_process import SamplerProcess
 from .session import Session
 from .threaded_tasks import ThreadedTasks
 

@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..journal import home, memrec, records
+from ..journal.descriptor import Descriptor
+from ..journal.records import Appender, Record
 from ..model.code import Code
 from ..model.errors import NbmemkitWarning
 from ..model.timeline import Header
-from ..record import home, journal, records
-from ..record.descriptor import Descriptor
-from ..record.records import Appender, Record
 from .variables import Namespace
 
 
@@ -63,7 +63,7 @@ class Session:
 
     def _create(self, path: Path) -> None:
         clock = time.monotonic()
-        journal.create(path, self.header, clock).close()
+        memrec.create(path, self.header, clock).close()
         self.path, self._journal, self.opened = path, ReopeningAppender(str(path)), clock
 
     def write(self, found: list[Record]) -> None:

@@ -51,7 +51,7 @@ class PoolQueues:
             kind.submit = submit
 
 
-class Tasks:
+class AsyncioTasks:
     """The user's asyncio tasks that start from now on, and the one that is running now."""
 
     def __init__(self) -> None:

@@ -10,11 +10,11 @@ from ..clusters.clients import is_client
 from ..graphs.hooks import Reader
 from ..model.code import Code, code_of, split
 from ..model.events import CellCode, Submitted, TypedEvent
-from ..model.exhibits import plain
-from ..model.masking import masked
+from ..model.payloads import plain
 from ..model.units import MiB
-from ..probes.frames import running_call, source_of, users_frames, variables_in
-from ..probes.limits import core_limit
+from ..probes.stacks.frames import running_call, source_of, users_frames, variables_in
+from ..probes.system.limits import core_limit
+from ..usercode.masking import masked
 
 _ALWAYS = 3  # submissions from one place in the code; after those, only ones that are much larger
 _MANY_CHUNKS = 50_000

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from ..journal.descriptor import Descriptor
 from ..model.events import TypedEvent
-from ..probes.functions import TaskNames
-from ..probes.process import ErasedPeaks, has_proc, without_resets
-from ..probes.shuffles import ShuffleMeter
-from ..record.descriptor import Descriptor
-from ..record.meters import ProcessMeter
-from ..record.task_meter import TaskMeter
+from ..probes.stacks.functions import TaskNames
+from ..probes.system.process import ErasedPeaks, has_proc, without_resets
+from ..probes.tables.shuffles import ShuffleMeter
+from ..sampler.meters import ProcessMeter
+from ..sampler.task_meter import TaskMeter
 
 
 class ThreadedTasks:

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from ..model.account import Account, Objects
 from ..model.events import VariablesSeen
-from ..model.exhibits import plain
+from ..model.payloads import plain
 from ..model.tables import Column
 from ..model.units import MiB
-from ..probes.columns import columns_of, largest_tables
-from ..probes.limits import memory_limit
-from ..probes.objects import Roots, measure_objects
-from ..probes.operands import operand_of
-from ..probes.own_memory import look_at_stock
-from ..probes.process import own_rss
+from ..probes.objects.operands import operand_of
+from ..probes.objects.own_memory import look_at_stock
+from ..probes.objects.sizes import Roots, measure_objects
+from ..probes.system.limits import memory_limit
+from ..probes.system.process import own_rss
+from ..probes.tables.columns import columns_of, largest_tables
 
 _CHANGE = 24 * MiB
 _LARGE = 8 * MiB

@@ -8,8 +8,8 @@ from support import wait_until
 from support.lab import Notebook, serve
 
 import nbmemkit as mk
+from nbmemkit.journal import home, memrec
 from nbmemkit.jupyter import server as extension
-from nbmemkit.record import home, journal
 
 pytestmark = pytest.mark.browser
 
@@ -95,7 +95,7 @@ def test_only_this_users_recordings_by_id_to_those_who_may(server, tmp_path):
 def test_a_finished_journal_is_read_once(monkeypatch):
     with mk.watch() as recording:
         pass
-    readings, refresh = [], journal.Reader.refresh
-    monkeypatch.setattr(journal.Reader, "refresh", lambda reader: readings.append(1) or refresh(reader))
+    readings, refresh = [], memrec.Reader.refresh
+    monkeypatch.setattr(memrec.Reader, "refresh", lambda reader: readings.append(1) or refresh(reader))
     first, second = (extension._frame(recording._header.id) for _ in range(2))
     assert (first, "peak" in first["html"], readings) == (second, True, [1])

@@ -11,7 +11,8 @@ from support.slurm import LOOPBACK, queued_jobs
 from support.traces import node_for_days
 
 import nbmemkit as mk
-from nbmemkit.record import long_recorder, records
+from nbmemkit.journal import records
+from nbmemkit.sampler import long_recorder
 
 pytestmark = linux_only
 COMMAND = [sys.executable, "-m", "nbmemkit"]

@@ -12,8 +12,8 @@ from support.kernels import Cell, Kernel
 from support.traces import Trace
 
 import nbmemkit as mk
-from nbmemkit.probes.identity import birth
-from nbmemkit.record import home
+from nbmemkit.journal import home
+from nbmemkit.probes.system.identity import birth
 
 pytestmark = linux_only
 

@@ -67,7 +67,7 @@ def test_waiting_for_all_children_does_not_wait_for_the_sampler():
 
 def test_a_dead_sampler_sends_no_sigpipe():
     code = """
-    from nbmemkit.probes.identity import birth
+    from nbmemkit.probes.system.identity import birth
     from nbmemkit.watching.recorder import recorder
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     with mk.watch() as recording:

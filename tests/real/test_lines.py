@@ -127,8 +127,8 @@ def test_a_script_under_run(tmp_path):
 READ_OWN_STACK = """
 import json, os, sys, threading, numpy as np
 sys.path.insert(0, sys.argv[1])
-from nbmemkit.probes.interpreter import find_layout
-from nbmemkit.probes.stacks import Stacks
+from nbmemkit.probes.stacks.interpreter import find_layout
+from nbmemkit.probes.stacks.reader import Stacks
 there, seen = threading.Event(), threading.Lock()
 def größe(column):
     there.set(); return seen.acquire(), column

@@ -6,7 +6,7 @@ import pytest
 from support import MiB, linux_only
 from support.slurm import LOOPBACK
 
-from nbmemkit.diagnose.leaks import Growth
+from nbmemkit.diagnose.process.leaks import Growth
 
 pytestmark = linux_only
 

@@ -15,7 +15,7 @@ from support.datasets import climate, write_large
 from support.kernels import Cell
 
 import nbmemkit as mk
-from nbmemkit.probes import pagecache
+from nbmemkit.probes.system import pagecache
 
 pytestmark = [linux_only, pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")]
 

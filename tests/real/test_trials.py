@@ -15,7 +15,7 @@ from support import MiB, codes, linux_only
 
 import nbmemkit as mk
 from nbmemkit.api import forecasting
-from nbmemkit.trials import process
+from nbmemkit.rehearsal import process
 
 pytestmark = linux_only
 

@@ -12,7 +12,7 @@ from support import MiB, kinds, linux_only
 from support.workloads import resident, spike
 
 import nbmemkit as mk
-from nbmemkit.probes.cgroup import find_cgroup
+from nbmemkit.probes.system.cgroup import find_cgroup
 
 pytestmark = linux_only
 

@@ -3,8 +3,8 @@
 import pytest
 from support import other_peoples
 
-from nbmemkit.probes import limits
-from nbmemkit.probes.cgroup import Cgroup, cpu_quota, find_cgroup
+from nbmemkit.probes.system import limits
+from nbmemkit.probes.system.cgroup import Cgroup, cpu_quota, find_cgroup
 
 UNLIMITED = "9223372036854771712"
 

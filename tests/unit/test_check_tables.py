@@ -22,8 +22,8 @@ from support.fixes import shown_call
 import nbmemkit as mk
 from nbmemkit.api.checking import check_named
 from nbmemkit.graphs.tables import read_tables
-from nbmemkit.probes.columns import columns_of
-from nbmemkit.probes.keys import join_of
+from nbmemkit.probes.tables.columns import columns_of
+from nbmemkit.probes.tables.keys import join_of
 
 rng = np.random.default_rng(0)
 ROWS = 200_000

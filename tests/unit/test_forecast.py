@@ -17,7 +17,7 @@ from support.datasets import nothing_computed
 
 import nbmemkit as mk
 from nbmemkit.api import forecasting
-from nbmemkit.diagnose.forecast.simulation import Simulation
+from nbmemkit.forecast.simulation import Simulation
 
 GiB = 1024 * MiB
 

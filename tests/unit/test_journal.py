@@ -13,7 +13,7 @@ from support import ROOT, MiB, kinds
 from support.traces import Trace
 
 import nbmemkit as mk
-from nbmemkit.probes.node import host_name
+from nbmemkit.probes.system.node import host_name
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "version-1.memrec"
 

@@ -10,8 +10,8 @@ import pytest
 from support import linux_only, wait_until
 
 from nbmemkit import cli
-from nbmemkit.probes import files, process, sharing, tree
-from nbmemkit.probes.node import read_node
+from nbmemkit.probes.system import files, process, sharing, tree
+from nbmemkit.probes.system.node import read_node
 
 pytestmark = linux_only
 

@@ -7,7 +7,7 @@ from collections import namedtuple
 import pytest
 from support import MiB, linux_only
 
-from nbmemkit.record import line_meter
+from nbmemkit.sampler import line_meter
 
 pytestmark = linux_only
 

@@ -1,6 +1,6 @@
 import pytest
 
-from nbmemkit.model.masking import masked
+from nbmemkit.usercode.masking import masked
 
 
 @pytest.mark.parametrize(

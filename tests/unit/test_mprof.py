@@ -6,7 +6,7 @@ from support import MiB, other_peoples
 from support.traces import Trace
 
 import nbmemkit as mk
-from nbmemkit.record import mprof
+from nbmemkit.journal import mprof
 
 CLEAN = """CMDLINE python café.py
 MEM 0.500000 1700000000.0000

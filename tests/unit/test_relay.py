@@ -8,8 +8,8 @@ from types import MappingProxyType, SimpleNamespace
 import pytest
 
 from nbmemkit.clusters.link import Link
-from nbmemkit.probes.node import host_name
-from nbmemkit.record import records
+from nbmemkit.journal import records
+from nbmemkit.probes.system.node import host_name
 from nbmemkit.remote.protocol import NAME, ClockOffset
 from nbmemkit.remote.relay import Relay
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ...remote import errands
+from ...remote import queries
 from ...remote.shipping import Shipped
 
 TASK_NAME = "rechunk_stage"
@@ -49,7 +49,7 @@ def _on_cluster(stage: Any, client: Any, report: Callable[[float], None]) -> Non
 
 def _await_stragglers(client: Any) -> None:
     """A task that is running cannot be stopped, and would write again where we have cleaned up."""
-    is_copying = Shipped(errands.is_running_any)
+    is_copying = Shipped(queries.is_running_any)
     deadline, calm = time.monotonic() + _PATIENCE, 0
     while calm < 2 and time.monotonic() < deadline:
         calm = 0 if any(client.run(is_copying, TASK_NAME, callback_timeout=10).values()) else calm + 1
@@ -65,11 +65,11 @@ def without_netcdf_cache(client: Any) -> Iterator[None]:
     everywhere = (
         (
             lambda size: client.run(
-                Shipped(errands.set_netcdf_cache), size, on_error="ignore", callback_timeout=30
+                Shipped(queries.set_netcdf_cache), size, on_error="ignore", callback_timeout=30
             )
         )
         if client
-        else errands.set_netcdf_cache
+        else queries.set_netcdf_cache
     )
     usual = sys.modules["netCDF4"].get_chunk_cache()[0]
     everywhere(1)

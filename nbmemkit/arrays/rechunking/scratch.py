@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...model.errors import InputError, kind_of
-from ...probes.mounts import IN_MEMORY, filesystem_type
+from ...probes.system.mounts import IN_MEMORY, filesystem_type
 from ..destination import Destination
 from ..folders import Folder
 

@@ -27,7 +27,7 @@ def _introduce() -> None:
         import json
 
         names: Any = {}
-        with open(os.path.join(invitation["package"], "nbmemkit", "probes", "interpreter.py"), "rb") as file:
+        with open(os.path.join(invitation["package"], "nbmemkit/probes/stacks/interpreter.py"), "rb") as file:
             exec(file.read(), names)
         with open(invitation["news"], "a") as news:
             print(json.dumps({"pid": os.getpid(), "layout": names["find_layout"]()}), file=news)

@@ -12,11 +12,11 @@ from typing import Any
 from dask.utils import format_bytes, parse_bytes
 from distributed.deploy.utils import nprocesses_nthreads
 
+from ...journal import home
 from ...model.capacity import headroom
 from ...model.cluster_plan import ClusterPlan, Request, call_text
 from ...model.errors import InputError, unknown
 from ...model.units import GiB, MiB, count, format_size
-from ...record import home
 from ..interfaces import require_interface
 from . import jobqueue_internals
 from .jobqueue import dask_jobqueue

@@ -14,9 +14,9 @@ from distributed import LocalCluster, Nanny, Worker
 from ...model.cluster_plan import ClusterPlan, Request, call_text
 from ...model.errors import InputError, closest
 from ...model.units import count, format_size
-from ...probes.allocator import is_glibc
-from ...probes.limits import core_limit, memory_limit
-from ...probes.mounts import IN_MEMORY, filesystem_type
+from ...probes.system.allocator import is_glibc
+from ...probes.system.limits import core_limit, memory_limit
+from ...probes.system.mounts import IN_MEMORY, filesystem_type
 from .. import sizing
 from ..interfaces import require_interface
 

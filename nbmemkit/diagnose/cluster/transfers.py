@@ -1,0 +1,73 @@
+"""Memory that work on a cluster costs the kernel and the scheduler."""
+
+from collections.abc import Iterator
+
+from ...model.events import Fetched
+from ...model.timeline import Timeline
+from ...model.units import MiB, format_size
+from ..fixes import WORK_IN_CHUNKS, WRITE_THE_RESULT
+from ..problem import Problem, advice
+
+_MANY_OBJECTS = 50_000
+_MANY_TASKS = 50_000
+
+
+def loaded_in_kernel(timeline: Timeline) -> Iterator[Problem]:
+    """Only data that came from the workers or from files: an array that the code made was wanted."""
+    for main, size in timeline.sizes("main"):
+        fetched = sum(event.bytes for event in timeline.events(Fetched))
+        read = series.growth if (series := timeline.metric(main, "read")) else 0
+        if size.rise < 200 * MiB or (fetched < size.rise / 4 and read < max(size.rise / 10, 64 * MiB)):
+            return
+        limits = [worker.limit for worker in timeline.with_role("worker") if worker.limit]
+        crowded = main.limit is not None and size.rise > main.limit / (4 if limits else 2)
+        if not (crowded or (limits and size.rise > min(limits) / 2)):
+            return
+        cause = (
+            f"It fetched {format_size(fetched)} of results from the workers, as `.compute()` and `.values` do"
+            if fetched >= size.rise / 4
+            else f"It read {format_size(read)} of files itself, as happens with data that has no chunks"
+        )
+        yield Problem(
+            "warning",
+            f"{main.title} needed {format_size(size.rise)} more at its peak. {cause}. Unlike a worker, "
+            "it cannot move data to disk when its memory is full.",
+            {"rise": size.rise, "fetched": fetched, "read": read},
+            WRITE_THE_RESULT if fetched > read else WORK_IN_CHUNKS,
+            size.reached_peak(),
+        )
+
+
+def costly_results(timeline: Timeline) -> Iterator[Problem]:
+    fetches = timeline.events(Fetched)
+    objects = sum(event.objects for event in fetches)
+    if objects >= _MANY_OBJECTS:
+        worst = max(fetches, key=lambda event: event.objects)
+        yield Problem(
+            "warning",
+            f"`{worst.task}` returned {objects:,} separate Python objects. Dask packs and unpacks each one by "
+            "itself, which takes far more time and memory than the same values in one array would.",
+            {"objects": objects},
+            advice("Have the task return one NumPy array or DataFrame in place of its list."),
+            worst.time,
+        )
+
+
+def scheduler_growth(timeline: Timeline) -> Iterator[Problem]:
+    most = max(
+        (s.peak for source in timeline.with_role("scheduler") if (s := timeline.metric(source, "tasks"))),
+        default=0,
+    )
+    highest = timeline.highest("scheduler")
+    if highest and most >= _MANY_TASKS and (size := highest[1]).rise >= 100 * MiB:
+        inside = ", which lives inside the kernel," if highest[0].role == "main" else ""
+        yield Problem(
+            "warning",
+            f"Dask's scheduler{inside} grew by {format_size(size.rise)} to keep track of {most:,} tasks. Fewer "
+            "and larger chunks, or batches of items, would do the same work.",
+            {"rise": size.rise, "tasks": most},
+            advice(
+                "Use larger chunks, such as mk.open_dataset chooses. In a loop, give each task many items."
+            ),
+            size.reached_peak(),
+        )

@@ -1,0 +1,96 @@
+"""A main process that died while it was watched."""
+
+import math
+import signal
+from collections.abc import Iterator
+
+from ...model.events import CellEnd, CellStart, Died, Statement
+from ...model.timeline import Source, Timeline
+from ...model.units import capitalised, format_size
+from ...usercode.lines import sightings
+from ..problem import Problem
+from .full_jobs import memory_killed_in
+
+_AT_THE_LIMIT = 0.93  # Jupyter's server, or the job's other processes, have the rest
+_SIGKILL = 9
+_MOMENTS, _AN_INSTANT = 5.0, 0.3
+
+
+def kernel_killed(timeline: Timeline) -> Iterator[Problem]:
+    deaths, highest = timeline.events(Died), timeline.highest("main")
+    if not (deaths and highest):
+        return
+    main, series = highest
+    end = series.times[-1]
+    since = max([end - 2 * timeline.header.interval, *(one.time for one in timeline.events(CellStart))])
+    size = max((value for _, value in series.between(since, end)), default=series.last)
+    end = max(end, since)
+    later = [one for one in sightings(timeline, end) if one.source.id == main.id]
+    size, end = max([size, *(one.rise.size for one in later)]), later[-1].time if later else end
+    limit = (
+        f" of its {format_size(main.limit)} limit ({main.details.get('limit_origin')})" if main.limit else ""
+    )
+    proof = _proof(timeline, main, size, deaths[0])
+    yield Problem(
+        "error",
+        f"{main.title} {'ran out of memory' if proof else 'died'}{_doing(timeline, end if proof else math.inf)}, at "
+        f"{format_size(size)}{limit}. {proof or _other_cause(deaths[0])}",
+        {"last_size": size, "out_of_memory": bool(proof), **({"limit": main.limit} if main.limit else {})},
+        "# Run the cell again after this. It is then stopped in time, and its largest variables are named.\n"
+        "%memwatch on --budget auto"
+        if proof
+        else "# Run this, and then the cell again. If a library crashes, crash.log will say where.\n"
+        "import faulthandler; faulthandler.enable(open('crash.log', 'a'))",
+        end,
+    )
+
+
+def _proof(timeline: Timeline, main: Source, size: int, death: Died) -> str | None:
+    if death.status is not None or death.signal not in (None, _SIGKILL):
+        return None
+    job = next((job for job in timeline.with_role("job") if job.host == main.host), None)
+    if proof := memory_killed_in(timeline, job, death.time):
+        return f"{capitalised(proof)}."
+    local = (s for source, s in timeline.sizes("child", "worker") if source.host == main.host)
+    children = sum(series.last for series in local if series.times[-1] > death.time - 2)
+    if total := timeline.metric(main, "total"):  # in which shared pages count once
+        children = max((value for _, value in total.between(death.time - 2, death.time)), default=size) - size
+    if main.limit and size + children >= _AT_THE_LIMIT * main.limit:
+        return (
+            "That is so close to the limit that the system must have ended it."
+            if children < size / 10
+            else "Together with the processes that it started, it had reached the limit."
+        )
+    seen = [one for one in sightings(timeline, death.time - 1) if one.source.id == main.id]
+    is_recent = seen and (size > (main.limit or 0) / 2 or seen[-1].time > death.time - _AN_INSTANT)
+    if main.limit and is_recent and (filling := seen[-1].rise).size + filling.unfilled >= main.limit:
+        return f"It was filling an array of {format_size(filling.asked)}, which did not fit."
+    own = timeline.metric(main, "rss")
+    step = own.last - own.at(own.times[-1] - timeline.header.interval) if own else 0
+    if main.limit and step > 0 and size + children + min(step, size) >= main.limit and size > main.limit / 2:
+        return "It was growing so fast that it reached the limit before the next reading."
+    return None
+
+
+def _other_cause(death: Died) -> str:
+    number = death.signal
+    if number == signal.SIGTERM:
+        return "It was told to end (SIGTERM), as by a forced restart or at a job's time limit."
+    if number and number != _SIGKILL:
+        return f"It crashed with signal {number} ({signal.strsignal(number)})."
+    if death.status is not None:
+        return f"It exited by itself, with status {death.status}."
+    return "The cause is unknown: nothing shows that it was memory."
+
+
+def _doing(timeline: Timeline, end: float) -> str:
+    """The line that was last seen to raise memory, or else the top-level statement."""
+    events = timeline.events(Statement, CellEnd)
+    last = events[-1] if events and isinstance(events[-1], Statement) else None
+    cell = "" if last is None or last.cell is None else f"cell [{last.cell}], "
+    recent = sightings(timeline, max(last.time if last else 0, end - _MOMENTS))
+    if lines := [one.line for one in recent if one.source.role == "main" and one.line]:
+        return f" in {cell}{lines[-1].where}, {lines[-1].quote}"
+    if last is None:
+        return ""
+    return f" in {cell}line {last.line}, `{last.text}`"

@@ -1,0 +1,108 @@
+"""A merge whose repeated keys multiply its rows."""
+
+from collections.abc import Iterator
+
+from ...model.computation import Work
+from ...model.events import Joined
+from ...model.payloads import restore
+from ...model.tables import Join
+from ...model.units import capitalised, format_size
+from ...usercode.script import Script, Site, calls, script_at, script_of
+from ..problem import Problem, advice
+from ..scene import Scene
+from ..table_calls import call_behind, listed, naming, quoted, tables_of
+
+_MULTIPLIES = 1.5
+
+
+def seen(scene: Scene) -> Iterator[Problem]:
+    """From the keys of the very tables that pandas was about to merge, in the kernel or in a task."""
+    incident, script = scene.incident, script_at(scene)
+    events = (one for one in scene.timeline.events(Joined) if scene.since <= one.time <= incident.time + 1)
+    joins = [(one, join) for one in events if (join := restore(one, Join))]
+    if not joins or incident.kind in ("large graph", "grew"):
+        return
+    event, join = max(joins, key=lambda pair: pair[1].nbytes)
+    call, statement = naming(calls(script.relevant, {"merge", "join"}), join.keys), scene.statement
+    in_tasks = bool(event.source or (scene.call and script.call))
+    if not (call or (statement and statement.time <= event.time)):
+        return  # its result has no part in the statement that was in trouble
+    needed = scene.last.rise.needed if scene.last else 0
+    is_large = join.nbytes >= max(scene.limit / 8, needed / 8) and bool(event.source) != incident.in_kernel
+    merged = sum(
+        one.calls * one.result for one in incident.finished if "merge" in one.prefix or "join" in one.prefix
+    )
+    pile = incident.rise if incident.in_kernel else incident.held
+    if is_large or (in_tasks and join.factor >= 3 and merged >= pile / 2 >= scene.limit / 8):
+        yield _problem(script, call, join, scene.limit, "from a sample of the keys", of_partition=in_tasks)
+
+
+def foreseen(work: Work) -> Iterator[Problem]:
+    script = script_of(work)
+    for step in work.computation.tables:
+        join = step.join
+        if (
+            join
+            and join.factor >= _MULTIPLIES
+            and join.nbytes > min(step.partitions * work.chunk_limit, work.room)
+        ):
+            basis = "from a sample of the keys" if join.top_share else "if every key is found"
+            yield _problem(
+                script, call_behind(script, step), join, work.capacity.memory, basis, of_partition=False
+            )
+
+
+def _problem(
+    script: Script, call: Site | None, join: Join, limit: int, basis: str, *, of_partition: bool
+) -> Problem:
+    factor = f"{join.factor:,.0f}" if join.factor >= 10 else f"{join.factor:.1f}"
+    keys = listed(join.keys)
+    if join.top_is_missing and join.top_share >= 0.3:
+        why = f"Rows in which {keys} is missing all match one another, and make {join.top_share:.0%} of the result."
+    elif not join.keys or (join.top_share == 1 and not of_partition):
+        why = "It pairs every row of one table with every row of the other"
+        why += f", since {keys} has only one value." if join.keys else "."
+    elif join.top_share >= 0.3 and not of_partition:
+        why = (
+            f"Values of {keys} repeat in both tables, and one alone makes {join.top_share:.0%} of the result."
+        )
+    else:
+        why = (
+            f"Values of {keys} repeat in both tables, and each row is paired with every row that has its key."
+        )
+    return Problem(
+        "warning",
+        f"{capitalised(quoted(script, call, 'a merge'))} multiplies the rows by {factor}. {why} "
+        f"{'In one partition, ' if of_partition else ''}{join.left:,} rows in one table and {join.right:,} in "
+        f"the other become about {_rounded(join.rows):,} rows, which take {format_size(join.nbytes)} (estimated "
+        f"{basis}). The limit is {format_size(limit)}.",
+        {"size": join.nbytes, "factor": join.factor, "limit": limit},
+        _advice(call, join),
+    )
+
+
+def _rounded(number: int) -> int:
+    return round(number, 3 - len(str(number)))
+
+
+def _advice(call: Site | None, join: Join) -> str:
+    """Which rows are meant to stay is the user's to say."""
+    every_pair = (
+        "If you do want every pair, merge a small part of one table at a time, and reduce each result."
+    )
+    if not join.keys:
+        return advice(every_pair)
+    sides, keys = tables_of(call), [*join.keys]
+    table = sides[join.right <= join.left] if sides[1:] else ""
+    own_keys = call and call.keyword("right_on" if join.right <= join.left else "left_on")
+    subset = own_keys.text if own_keys else str(keys)
+    if join.top_is_missing and join.top_share >= 0.3:
+        return advice("Leave out the rows without a key first:", f"{table}.dropna(subset={subset})")
+    by_index = bool(
+        call and (call.name == "join" or call.keyword("right_index") or call.keyword("left_index"))
+    )
+    return advice(
+        f"{every_pair} Otherwise join on more columns, or keep one row for each key in one of the tables"
+        + ("." if by_index else ":"),
+        "" if by_index else f"{table}.drop_duplicates({subset})",
+    )

@@ -1,0 +1,1 @@
+"""The `.memrec` format, the folder of automatic recordings, and mprof files."""

@@ -1,0 +1,56 @@
+"""What a new recording says about its surroundings."""
+
+import os
+import platform
+import sys
+import time
+from typing import Any
+
+from ..model.environment import THREAD_VARIABLES
+from ..model.timeline import Header
+from ..model.version import VERSION
+from ..probes.system.identity import birth
+from ..probes.system.limits import memory_limit
+from ..probes.system.node import host_name
+from . import home
+
+_LIBRARIES = ("numpy", "pandas", "xarray", "dask", "distributed", "zarr", "IPython")
+# No other value is kept: an environment holds secrets, and recordings get attached to bug reports.
+_MEMORY_SETTINGS = (
+    "MALLOC_TRIM_THRESHOLD_",
+    "MALLOC_MMAP_THRESHOLD_",
+    "MALLOC_ARENA_MAX",
+    "GDAL_CACHEMAX",
+    "NBMEMKIT_PEAKS",
+    *THREAD_VARIABLES,
+    "MEM_LIMIT",
+    "CPU_LIMIT",
+)
+
+
+def new_header(label: str | None, interval: float, owner: str, details: dict[str, Any]) -> Header:
+    loaded = {
+        name: version
+        for name in _LIBRARIES
+        if (version := getattr(sys.modules.get(name), "__version__", None))
+    }
+    details = {
+        "owner": owner,
+        "pid": os.getpid(),
+        "born": birth(os.getpid()),
+        "versions": {
+            "nbmemkit": VERSION,
+            "python": platform.python_version(),
+            platform.system(): platform.release(),
+            **loaded,
+        },
+        "settings": {name: os.environ[name] for name in _MEMORY_SETTINGS if name in os.environ},
+        **details,
+    }
+    return Header(home.new_id(owner, host_name()), label, time.time(), host_name(), interval, details)
+
+
+def main_fields(name: str, pid: int | None = None) -> dict[str, Any]:
+    """Of the main source. Another's process has the limit of its own cgroup."""
+    limit = memory_limit(pid)
+    return {"name": name, "limit": limit.amount, "details": {"limit_origin": limit.origin}}

@@ -1,0 +1,1 @@
+"""The memory of Python objects, and of the libraries' own caches."""

@@ -1,0 +1,1 @@
+"""Samples of pandas tables: their columns and their keys."""

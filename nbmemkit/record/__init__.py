@@ -1,1 +1,0 @@
-"""The sampler process, the meters of lines and tasks, the journal and mprof files."""

@@ -1,0 +1,1 @@
+"""The confined process, which runs a few real tasks for a forecast."""

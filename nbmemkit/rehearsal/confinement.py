@@ -1,0 +1,78 @@
+"""Keeps a trial from changing anything.
+
+A task that looks as if it writes is not run. For those that hide it, the trial's process gives up the right to write.
+"""
+
+import ctypes
+import os
+import sys
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from ..model.effects import writes
+from ..probes.stacks.functions import functions_in, users_name
+
+_MODES = {"w", "wb", "wt", "w+", "w-", "ab", "r+", "rb+", "r+b", "xb"}
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+_CHANGES = {
+    *("os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.link", "os.symlink", "os.truncate", "os.chmod"),
+    *("os.chown", "os.utime", "os.system", "os.fork", "os.exec", "os.posix_spawn", "os.kill", "os.killpg"),
+    "subprocess.Popen",
+}
+# Linux's Landlock: its two system calls, and for each of its versions the rights that change files.
+_CREATE_RULESET, _RESTRICT_SELF, _NO_NEW_PRIVILEGES = 444, 446, 38
+_RIGHTS = {1: 0x1FF2, 2: 0x3FF2, 3: 0x7FF2}
+
+
+class WriteRefused(PermissionError):
+    pass
+
+
+def sign_of_writing(task: object, name: str = "") -> str:
+    """Among the names of the task and of its functions, and all the names in the user's own. Empty if there is none."""
+    words = name.replace("to-", "to_").replace("toparquet", "to_parquet").split("-")
+    for function in functions_in(task):
+        words += _words_in(function, set()) if users_name(function) else [getattr(function, "__name__", "")]
+    return next((word for word in words if word in _MODES or writes(word)), "")
+
+
+def refusal(name: str, sign: str) -> str:
+    return f"`{name}` was not run, since it may write or send something (it has `{sign}`)."
+
+
+def _words_in(function: object, seen: set[int]) -> Iterator[str]:
+    """With those of the user's other functions that it names."""
+    if id(function) in seen:
+        return
+    seen.add(id(function))
+    others: list[object] = list(vars(function).values()) if isinstance(function, type) else []
+    if isinstance(function, types.FunctionType):
+        codes = [function.__code__]
+        for code in codes:
+            codes += [one for one in code.co_consts if isinstance(one, types.CodeType)]
+            yield from (
+                *code.co_names,
+                *(one for one in code.co_consts if isinstance(one, str) and one in _MODES),
+            )
+            others += [function.__globals__.get(name) for name in code.co_names]
+        others += functions_in(function.__closure__)
+    for other in filter(users_name, others):
+        yield from _words_in(other, seen)
+
+
+def forbid_writing() -> None:
+    """For good. Python's hook covers Python's own calls; Landlock, where Linux has it, also those of C libraries."""
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        if (version := libc.syscall(_CREATE_RULESET, None, 0, 1)) > 0:
+            rights = ctypes.c_uint64(_RIGHTS[min(version, 3)])
+            libc.prctl(_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+            libc.syscall(_RESTRICT_SELF, libc.syscall(_CREATE_RULESET, ctypes.byref(rights), 8, 0), 0)
+    sys.addaudithook(_refuse_changes)
+
+
+def _refuse_changes(event: str, arguments: tuple[Any, ...]) -> None:
+    opens_to_write = event == "open" and not isinstance(arguments[0], int) and arguments[2] & _WRITING
+    if opens_to_write or event in _CHANGES:
+        raise WriteRefused(f"A trial may not change anything ({event}).")

@@ -1,0 +1,158 @@
+"""Starts a trial's process, measures what it runs, and ends it at its limit of time or memory."""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import cloudpickle
+import psutil
+
+from ..model.allocators import ALLOCATORS
+from ..model.capacity import Capacity
+from ..model.environment import THREAD_VARIABLES
+from ..model.units import MiB, count, format_seconds, format_size
+from ..probes.system.process import open_process, peak_mode, read_activity
+from .runner import Answer, TaskRequest
+
+SECONDS = 60.0
+_START = "import sys; sys.path.append(sys.argv.pop()); from nbmemkit.rehearsal.runner import main; main()"
+_LOOK = 0.002  # seconds between readings; memory can be filled at a few MiB in that time
+_SHARE_OF_THE_FREE = 0.8
+_AS_ON_A_WORKER = {**ALLOCATORS["dask"].env, **dict.fromkeys(THREAD_VARIABLES, "1")}
+
+
+class Run(NamedTuple):
+    """Of one request. Sizes are the process's own."""
+
+    answer: Answer
+    before: int
+    peak: int
+    after: int
+    is_cut_short: bool = False
+
+
+class TrialProcess:
+    """A context manager. Once the process `has_ended`, nothing more can be run."""
+
+    def __init__(self, capacity: Capacity, limit: int, progress: Callable[[str], None]) -> None:
+        """`limit` is for this process and all that it starts."""
+        self._capacity, self._progress = capacity, progress
+        self.room = int(_SHARE_OF_THE_FREE * _free_memory(limit))
+        self.has_ended, self.notes, self._tasks = False, list[str](), 0
+
+    def __enter__(self) -> Self:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={**(_AS_ON_A_WORKER if self._capacity.clustered else {}), **os.environ},
+            start_new_session=True,
+        )
+        self._started, self._probe = time.monotonic(), open_process(self._process.pid, peak_mode())
+        self._answers: queue.SimpleQueue[Answer | None] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._requests.put(list(map(str, sys.path)))
+        self._threads = [threading.Thread(target=job, daemon=True) for job in (self._send, self._receive)]
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._requests.put(None)
+        for thread in self._threads:
+            thread.join()
+        with suppress(OSError):
+            self._process.__exit__(None, None, None)
+        self._probe.close()
+        seconds = format_seconds(time.monotonic() - self._started)
+        ran = f"A trial ran {count(self._tasks, 'real task')} in a separate process, in {seconds}."
+        self.notes.insert(0, ran + (" The other tasks are taken to be like those." if self._tasks else ""))
+
+    def run(self, request: TaskRequest, name: str) -> Run | None:
+        """None if it could not be run, and then there is a note on why."""
+        self._progress(
+            f"Trial: running `{name}` in a separate process, after {count(self._tasks, 'other task')}"
+        )
+        try:
+            packed = cloudpickle.dumps(request)
+        except Exception as error:
+            return self._skip(name, f"it cannot be sent to another process ({type(error).__name__})")
+        run = self._exchange(packed, name, self.room)
+        if run.is_cut_short:
+            return None
+        if not run.answer.error:
+            self._tasks += 1
+            run = self._exchange("go", name, min(self.room, run.after + self._capacity.memory))
+        if run.answer.error == "WriteRefused":
+            return self._skip(
+                name, "it tried to write a file or to start a program, which a trial does not allow"
+            )
+        if run.answer.error == "MemoryError":
+            self.notes.append(f"`{name}` asked for more memory than the system would give.")
+            return run._replace(peak=run.before + psutil.virtual_memory().total, is_cut_short=True)
+        return self._skip(name, f"it raised {run.answer.error}") if run.answer.error else run
+
+    def _skip(self, name: str, reason: str) -> Run | None:
+        self.notes.append(f"`{name}` was not measured: {reason}.")
+        return None
+
+    def _exchange(self, message: object, name: str, cap: int) -> Run:
+        before = peak = self._read()[0]
+        reserved, answer, stop = self._reserved(), None, ""
+        self._requests.put(message)
+        while not (answer or stop):
+            with suppress(queue.Empty):
+                answer = self._answers.get(timeout=_LOOK)
+                stop = "" if answer else "its process died"
+            size, highest = self._read()
+            peak = max(peak, highest)
+            if not answer and size > cap:
+                stop = f"it reached the limit of {format_size(cap)} that a trial has here"
+                peak = max(
+                    peak, before + self._reserved() - reserved - 64 * MiB
+                )  # with what it was about to fill
+            elif not answer and time.monotonic() > self._started + SECONDS:
+                stop = f"the trial's {format_seconds(SECONDS)} were over"
+        if stop:
+            self._process.kill()
+            self.has_ended = True
+            asked = format_size(peak - before)
+            self.notes.append(f"`{name}` did not finish: {stop}. It had asked for {asked} by then.")
+        return Run(answer or Answer(), before, peak, size, bool(stop))
+
+    def _read(self) -> tuple[int, int]:
+        return self._probe.read() or (0, 0)
+
+    def _reserved(self) -> int:
+        return read_activity(self._process.pid, peak_mode()).get("reserved", 0)
+
+    def _send(self) -> None:
+        with suppress(OSError):
+            while self._process.stdin and (request := self._requests.get()) is not None:
+                pickle.dump(request, self._process.stdin)
+                self._process.stdin.flush()
+
+    def _receive(self) -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while self._process.stdout:
+                self._answers.put(pickle.load(self._process.stdout))
+        self._answers.put(None)
+
+
+def _free_memory(limit: int) -> int:
+    """What this process and those that it started leave of their limit."""
+    used = 0
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with suppress(psutil.Error):
+            used += process.memory_info().rss
+    return max(min(limit - used, psutil.virtual_memory().available), 0)

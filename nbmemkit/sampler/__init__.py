@@ -1,0 +1,1 @@
+"""The sampler process, and the meters of processes, lines and tasks."""

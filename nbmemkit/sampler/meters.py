@@ -1,0 +1,97 @@
+"""Meters turn probes' readings into records. The sampler, the workers and the scheduler share them."""
+
+import math
+
+from ..journal import records
+from ..journal.records import Sample, SourceRecord
+from ..probes.system.cgroup import find_cgroup
+from ..probes.system.node import host_name, read_node
+from ..probes.system.process import ErasedPeaks, open_process
+
+_NOISE = 256 * 1024  # Linux counts resident pages per CPU, so its two figures can differ a little
+
+
+class ProcessMeter:
+    """Gives a sample per reading, and before it another for a peak that came and went in between."""
+
+    def __init__(
+        self,
+        source_id: str,
+        pid: int,
+        mode: str,
+        *,
+        since: float | None = None,
+        erased: ErasedPeaks | None = None,
+    ) -> None:
+        """`since` is for a process that started after that time: its peak so far is then news too."""
+        self._id = source_id
+        self._probe = open_process(pid, mode, erased)
+        self._time = since
+        self.rss = self.highest = 0
+        self._unread = self._unglanced = 0  # the peak since the last `read`, and since the last `glance`
+
+    @property
+    def exact(self) -> bool:
+        return self._probe.exact
+
+    def read(self, now: float) -> list[Sample]:
+        """Nothing once the process has gone."""
+        reading = self._probe.read()
+        if reading is None:
+            return []
+        rss, peak = reading[0], max(reading[1], self._unread)
+        self._unread, self._unglanced = 0, max(self._unglanced, reading[1])
+        found = [records.sample(now, self._id, {"rss": rss})]
+        if self._time is not None and peak > max(rss, self.rss) + _NOISE:
+            found.insert(0, records.sample((self._time + now) / 2, self._id, {"rss": peak}))
+        self._time, self.rss, self.highest = now, rss, max(self.highest, peak)
+        return found
+
+    def glance(self) -> tuple[int, int]:
+        """(size, peak since the last glance). It takes no peak away from `read`."""
+        rss, peak = self._probe.read() or (0, 0)
+        self._unread, peak, self._unglanced = max(self._unread, peak), max(self._unglanced, peak), 0
+        return rss, peak
+
+    def repeat(self, now: float) -> list[Sample]:
+        """The last reading again, for a process that cannot have grown since."""
+        self._time = now
+        return [records.sample(now, self._id, {"rss": self.rss})]
+
+    def close(self) -> None:
+        self._probe.close()
+
+
+class HostMeter:
+    """The job and the node around a process. They change slowly and cost more to read."""
+
+    PERIOD = 0.5
+
+    def __init__(self, mode: str, pid: int | str = "self", *, job: bool = True) -> None:
+        self._mode = mode
+        self._host = host = host_name()
+        self._cgroup = None if mode == "psutil" or not job else find_cgroup(f"/proc/{pid}/cgroup")
+        self.node_id = f"{host}:node"
+        self.job_id = f"{host}:{self._cgroup.folder.rpartition('/')[2] if self._cgroup else ''}:job"
+        self._due = 0.0
+
+    def sources(self) -> list[SourceRecord]:
+        host, total = self._host, read_node(self._mode)["total"]
+        found = [records.source(self.node_id, "node", f"node {host}", host=host, limit=total)]
+        if job := self._cgroup:
+            found.append(records.source(self.job_id, "job", f"job on {host}", host=host, limit=job.limit))
+        return found
+
+    def read(self, now: float, *, force: bool = False) -> list[Sample]:
+        if now < self._due and not force:
+            return []
+        self._due = now + self.PERIOD
+        node = read_node(self._mode)
+        del node["total"]
+        found = [records.sample(now, self.node_id, node)]
+        if self._cgroup:
+            found.append(records.sample(now, self.job_id, job := self._cgroup.read()))
+            # A kill of the whole job takes the sampler too, and then the last reading is all the evidence.
+            if job.get("usage", 0) - job.get("cache", 0) > (self._cgroup.limit or math.inf) / 2:
+                self._due = now
+        return found

@@ -1,0 +1,66 @@
+"""Starts the sampler process and sends it commands."""
+
+import os
+import select
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from ..journal import records
+from ..journal.descriptor import Descriptor
+from . import program
+from .launching import launch
+
+# It gets our import path, for psutil's sake.
+_PROGRAM = f"sys.path += sys.argv[2:]; from {program.__name__} import main; main()"
+
+
+class SamplerProcess:
+    """Not thread-safe. `send` and `wait` raise OSError once the process has gone. It ends when its input closes."""
+
+    def __init__(self, inherited: Sequence[int] = ()) -> None:
+        """The process gets the `inherited` descriptors under the same numbers."""
+        self.pid: int | None = None  # known from its first answer
+        self._sent = self._answered = 0
+        (their_input, self._commands), (self._answers, their_output) = (
+            map(Descriptor, os.pipe()) for _ in range(2)
+        )
+        home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+        arguments = [str(os.getpid()), home, *map(str, filter(None, sys.path))]
+        try:
+            self._launcher = launch(
+                _PROGRAM, arguments, their_input.fileno(), their_output.fileno(), inherited
+            )
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            their_input.close()
+            their_output.close()
+        if sys.platform != "win32":
+            os.set_blocking(self._commands.fileno(), False)
+
+    def send(self, command: str, **arguments: Any) -> None:
+        self._sent += 1
+        os.write(self._commands.fileno(), records.encode([[self._sent, command, arguments]]))
+
+    def wait(self, patience: float) -> bool:
+        """Whether it has carried out every command by then."""
+        deadline = time.monotonic() + patience
+        while self._has_news(deadline if self._answered < self._sent else 0.0):
+            if not (answers := os.read(self._answers.fileno(), 65536)):
+                raise OSError("the sampler process has ended")
+            self._answered, self.pid = map(int, answers.split()[-2:])
+        return self._answered == self._sent
+
+    def _has_news(self, deadline: float) -> bool:
+        if sys.platform == "win32":  # which cannot poll a pipe
+            return self._answered < self._sent
+        poller = select.poll()
+        poller.register(self._answers, select.POLLIN)
+        return bool(poller.poll(max(deadline - time.monotonic(), 0) * 1000))
+
+    def close(self) -> None:
+        self._commands.close()
+        self._answers.close()

@@ -1,0 +1,171 @@
+"""The meters of a main process and all its descendants."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+from ..journal import records
+from ..journal.records import Record
+from ..probes.system.activity import read_cpu_time
+from ..probes.system.node import host_name
+from ..probes.system.process import ErasedPeaks, has_proc, read_activity, read_reaped, read_size
+from ..probes.system.sharing import Total
+from ..probes.system.tree import ProcessTree, is_bare_copy, process_name
+from .meters import ProcessMeter
+
+_HOLD = 1.0  # an unchanged child is written only this often, and one that has not run is not read between
+_HELPER = 48 * 2**20  # a smaller process is of no account
+_TIME_TO_EXEC = 2.0  # a fork that is still idle after this is a process in its own right, as in a pool
+
+
+class _Member:
+    def __init__(self, meter: ProcessMeter, fields: dict[str, Any]) -> None:
+        self.meter = meter
+        self.fields = fields
+        self.declared: bool | None = None  # the value of `exact` that the journals know
+        self.written = 0.0
+        self.held: list[Record] = []
+        self.cpu_time: int | None = None
+
+    def read(self, now: float, cpu_time: int | None, *, hold: bool) -> list[Record] | None:
+        """None once the process has gone."""
+        hold = hold and now < self.written + _HOLD
+        asleep, self.cpu_time = cpu_time is not None and cpu_time == self.cpu_time, cpu_time
+        if hold and asleep:
+            self.held = [*self.meter.repeat(now)]
+            return []
+        before = self.meter.rss
+        found: list[Record] = [*self.meter.read(now)]
+        if not found:
+            return None
+        if self.declared != self.meter.exact:
+            self.declared = self.meter.exact
+            found.insert(0, records.source(**self.fields, exact=self.declared))
+        unchanged = len(found) == 1 and self.meter.rss == before
+        if hold and unchanged:
+            self.held = found
+            return []
+        held, self.held, self.written = self.held, [], now
+        return found if unchanged else held + found
+
+
+class TreeMeter:
+    def __init__(
+        self,
+        pid: int,
+        mode: str,
+        main: dict[str, Any],
+        root: int | None = None,
+        since: float | None = None,
+        erased: ErasedPeaks | None = None,
+    ) -> None:
+        """`main` holds the main source's name, limit and details.
+
+        The children are the descendants of `root`, by default `pid`. `since` is when `pid` started, if just now.
+        """
+        self._pid = pid
+        self._mode = mode
+        self._host = host_name()
+        self._tree = ProcessTree(root or pid, mode)
+        self._members: dict[int, _Member] = {}
+        self._left_alone: set[int] = set()
+        self._copies: dict[int, float] = {}  # when each was found, of forks that may yet exec
+        self._time = since
+        self._activity_due = 0.0
+        self._reads: tuple[str, int] | None = None
+        self._childrens_reads = 0
+        self.highest = 0
+        self.budget = float("inf")
+        self._limit, self._size, self._rose = main.get("limit") or float("inf"), 0, -_HOLD
+        self._total: Total | None = None
+        self._adopt(pid, {"role": "main", **main}, erased)
+
+    @property
+    def alive(self) -> bool:
+        return self._pid in self._members
+
+    def is_in_danger(self, now: float) -> bool:
+        """Whether the main process is climbing fast towards its limit. A kill loses what came after the last look."""
+        return now < self._rose + _HOLD / 2
+
+    def leave_alone(self, pids: list[int]) -> None:
+        """Stop measuring these processes: they are workers, and measure themselves."""
+        self._left_alone.update(pids)
+        for pid in pids:
+            if pid != self._pid and pid in self._members:
+                self._members.pop(pid).meter.close()
+
+    def declare_again(self) -> None:
+        for member in self._members.values():
+            member.declared, member.held = None, []
+
+    def read(self, now: float, *, force: bool = False) -> list[Record]:
+        if self._tree.changed() or self._copies:
+            self._adopt_newcomers(now)
+        self._time = now
+        found = []
+        for pid, member in list(self._members.items()):
+            hold = pid != self._pid and not force
+            reading = member.read(
+                now, read_cpu_time(pid) if hold and has_proc(self._mode) else None, hold=hold
+            )
+            if reading is None:
+                self._members.pop(pid).meter.close()
+            found += member.held if reading is None else reading
+            self.highest = max(self.highest, member.meter.highest)
+        if main := self._members.get(self._pid):
+            if main.meter.rss > max(self._size + self._limit / 50, self._limit / 4) and self._size:
+                self._rose = now
+            self._size = main.meter.rss
+            found += self._read_total(now)
+        if force or now >= self._activity_due or now == self._rose:
+            self._activity_due = now + _HOLD / 2
+            if activity := self._activity():
+                found.append(records.sample(now, records.process_id(self._host, self._pid), activity))
+        return found
+
+    def _read_total(self, now: float) -> list[Record]:
+        """Of the main process with its children and local workers, from when that first matters."""
+        sizes = {pid: member.meter.rss for pid, member in self._members.items()}
+        sizes |= {pid: size for pid in self._left_alone if (size := read_size(pid)) > _HELPER}
+        total = sum(sizes.values())
+        if not self._total and (
+            total < min(self._limit, self.budget) / 4
+            or total - self._size < _HELPER
+            or not has_proc(self._mode)
+        ):
+            return []
+        self._total = self._total or Total()
+        return [
+            records.sample(now, records.process_id(self._host, self._pid), {"total": self._total.of(sizes)})
+        ]
+
+    def _activity(self) -> dict[str, int]:
+        """Linux adds a child's reads to its parent's when it ends, so a stretch in which one ended counts for none."""
+        if activity := read_activity(self._pid, self._mode):
+            before, self._reads = self._reads, (read_reaped(self._pid), activity["read"])
+            if before and before[0] != self._reads[0]:
+                self._childrens_reads += activity["read"] - before[1]
+            activity["read"] -= self._childrens_reads
+        return activity
+
+    def _adopt_newcomers(self, now: float) -> None:
+        descendants = self._tree.descendants(self._left_alone) - {os.getpid(), self._pid}
+        self._left_alone &= descendants
+        newcomers = descendants - self._left_alone - self._members.keys()
+        found = {
+            pid: self._copies.get(pid, now) for pid in newcomers if has_proc(self._mode) and is_bare_copy(pid)
+        }
+        self._copies = {pid: since for pid, since in found.items() if now < since + _TIME_TO_EXEC}
+        for pid in sorted(newcomers - self._copies.keys()):
+            with suppress(OSError):  # it has already ended
+                self._adopt(pid, {"role": "child", "name": f"{process_name(pid, self._mode)} {pid}"})
+
+    def _adopt(self, pid: int, fields: dict[str, Any], erased: ErasedPeaks | None = None) -> None:
+        source_id = records.process_id(self._host, pid)
+        meter = ProcessMeter(source_id, pid, self._mode, since=self._time, erased=erased)
+        self._members[pid] = _Member(meter, {"id": source_id, "host": self._host, "pid": pid, **fields})
+
+    def close(self) -> None:
+        while self._members:
+            self._members.popitem()[1].meter.close()
