@@ -7,6 +7,7 @@ from .api.accounting import free, why
 from .api.checking import check
 from .api.clusters import plan_cluster, start_cluster
 from .api.comparing import Comparison, compare
+from .api.computing import compute
 from .api.data import open_dataset, plan_chunks
 from .api.leaks import find_leak
 from .api.recording import Recording, last, load
@@ -29,6 +30,7 @@ __all__ = [
     "Report",
     "check",
     "compare",
+    "compute",
     "find_leak",
     "free",
     "last",

@@ -19,6 +19,10 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that lacks its program")
+    parser.addoption("--record", action="store_true", help="keep the journals of the gallery's live cases")
+    parser.addoption(
+        "--snapshots", action="store_true", help="accept the findings that the journals give now"
+    )
 
 
 @pytest.hookimpl(wrapper=True)

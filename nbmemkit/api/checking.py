@@ -29,7 +29,10 @@ def check(obj: object, trial: bool = False) -> Report:
     return check_named(obj, "...", sys._getframe(1).f_globals, trial=trial)
 
 
-def check_named(obj: Any, name: str, names: Mapping[str, object], *, trial: bool = False) -> Report:
+def check_named(
+    obj: Any, name: str, names: Mapping[str, object], *, trial: bool = False, line: str = ""
+) -> Report:
+    """`line` is the whole of what followed `%memcheck`, and `name` the part that gives `obj`."""
     if is_client(obj):
         return check_client(obj)
     if is_pandas_table(obj):
@@ -37,4 +40,4 @@ def check_named(obj: Any, name: str, names: Mapping[str, object], *, trial: bool
         return Report(accounts.pandas_table(table), diagnose(Evidence(table=table)), "No problem found.")
     from .forecasting import check_work  # it imports Dask and xarray
 
-    return check_work(obj, name, names, trial=trial)
+    return check_work(obj, name, names, trial=trial, line=line)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..clusters.capacity import capacity_of
 from ..clusters.clients import current_client
+from ..clusters.running import running_cluster
 from ..diagnose.engine import diagnose
 from ..diagnose.evidence import Evidence
 from ..model import chunk_plan
@@ -93,8 +94,16 @@ def prepare(
         opening = Opening(paths, select or {}, options, progress)
     try:
         dims = [whole] if isinstance(whole, str) else list(whole or ())
-        plan, code = opening.plan(capacity_of(current_client()), task_memory, dims), frontend.current().code()
-        return opening, ChunkPlan(**vars(dataclasses.replace(plan, _code=code() if code else None)))
+        capacity = capacity_of(client := current_client())
+        plan = opening.plan(capacity, task_memory, dims)
+        cluster = running_cluster(client, frontend.current().roots({}).variables)
+        return opening, ChunkPlan(
+            **vars(
+                dataclasses.replace(
+                    plan, _cluster=cluster, _capacity=capacity, _in_notebook=frontend.current().is_notebook
+                )
+            )
+        )
     except BaseException:
         opening.close()
         raise

@@ -8,6 +8,7 @@ from typing import Any
 from ..clusters.capacity import capacity_of
 from ..clusters.clients import current_client
 from ..clusters.inventory import bytes_on_workers
+from ..clusters.running import running_cluster
 from ..diagnose.engine import diagnose
 from ..diagnose.evidence import Evidence
 from ..forecast.formula import estimate
@@ -19,6 +20,7 @@ from ..graphs.tasks import TaskGraph, count_tasks, first_keys
 from ..model.computation import Computation, Work
 from ..model.errors import kind_of
 from ..model.tasks import TaskKind, Tasks
+from ..model.units import MiB
 from ..probes.system.limits import memory_limit
 from ..probes.system.process import own_rss
 from ..rehearsal.array_trials import try_tasks
@@ -31,10 +33,11 @@ from ..watching.recorder import recorder
 from . import frontend
 from .report import Report
 
+_WORKER_ITSELF = 35 * MiB  # beside the libraries that a trial's process has imported
 _MOST_TASKS, _MOST_TASKS_TO_TRY = 8000, 40_000  # that are built; it takes about 0.1 ms and 2 kB for each
 
 
-def check_work(obj: Any, name: str, names: Mapping[str, object], *, trial: bool) -> Report:
+def check_work(obj: Any, name: str, names: Mapping[str, object], *, trial: bool, line: str) -> Report:
     notes: list[str] = []
     if is_table(obj):
         work = _table_work(obj, name, notes if trial else None)
@@ -47,6 +50,7 @@ def check_work(obj: Any, name: str, names: Mapping[str, object], *, trial: bool)
     else:
         kinds = "dask arrays that have a shape, Dask and pandas tables, `delayed` calls, xarray objects and clients"
         return Report([Sentence(f"Cannot judge {kind_of(obj)}: only {kinds}.")], [])
+    work = _in_its_surroundings(work, names, line)
     found = estimate(work)
     body = [*forecast.describe(work, found, notes), *accounts.overview(work)]
     all_clear = "No problem found." if found.forecast.fits and not work.unjudged else ""
@@ -54,11 +58,24 @@ def check_work(obj: Any, name: str, names: Mapping[str, object], *, trial: bool)
 
 
 def _work_of(computation: Computation) -> Work:
-    expression = None if computation.name == "..." else computation.name
-    read_code = frontend.current().code(expression)
-    code = dataclasses.replace(read_code(), is_checked=bool(expression)) if read_code else None
-    capacity = capacity_of(current_client())
-    return Work(computation, capacity, memory_limit().amount, code, own_size=own_rss())
+    return Work(
+        computation, capacity_of(current_client(), measured=True), memory_limit().amount, own_size=own_rss()
+    )
+
+
+def _in_its_surroundings(work: Work, names: Mapping[str, object], line: str) -> Work:
+    """With the user's code and their cluster, and with the one size that a worker is taken to have at rest."""
+    computation = dataclasses.replace(work.computation, cluster=running_cluster(current_client(), names))
+    with_libraries = (
+        work.tasks.at_rest + _WORKER_ITSELF if work.tasks.at_rest else computation.typical_at_rest
+    )
+    resting = max(work.capacity.resting, with_libraries) if work.capacity.clustered else work.own_size
+    return dataclasses.replace(
+        work,
+        computation=computation,
+        capacity=dataclasses.replace(work.capacity, resting=resting),
+        code=frontend.current().code_of_check(line),
+    )
 
 
 @contextmanager

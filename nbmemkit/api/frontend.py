@@ -80,6 +80,10 @@ class Frontend:
         """What gives a notebook's `cell`, by default the running one, with the statements that it builds on."""
         return None
 
+    def code_of_check(self, line: str) -> Code | None:
+        """In a notebook, the statements behind the `line` of `%memcheck`, or else behind the running statement."""
+        return None
+
     def cells_of(self, names: list[str]) -> dict[str, int]:
         """In a notebook, the number of the cell that last gave each name a value."""
         return {}

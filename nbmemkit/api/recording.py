@@ -127,6 +127,12 @@ def last() -> Recording:
     )
 
 
+def last_of_this_notebook() -> Recording | None:
+    running = {session.header.id for session in recorder.sessions}
+    path = past_journals.latest(frontend.current().owner, None, skip=running)
+    return load(path) if path else None
+
+
 def unseen_death(*, is_shown_now: bool) -> Recording | None:
     """This notebook's latest death, however much has been recorded since."""
     if not (path := past_journals.unseen_death(frontend.current().owner)):

@@ -6,8 +6,11 @@ from ..model.capacity import Capacity
 from ..probes.system.limits import core_limit, memory_limit
 
 
-def capacity_of(client: Any) -> Capacity:
-    """Of unlike workers, the one with the least memory for each thread counts."""
+def capacity_of(client: Any, *, measured: bool = False) -> Capacity:
+    """Of unlike workers, the one with the least memory for each thread counts.
+
+    Unless their size at rest is to be `measured`, it is the typical one, so that plans do not vary from run to run.
+    """
     here = Capacity(memory_limit().amount, core_limit().amount)
     if client is None:
         return here
@@ -16,7 +19,12 @@ def capacity_of(client: Any) -> Capacity:
     if not workers:
         if plan and plan.memory:
             return Capacity(
-                plan.memory, plan.threads or 1, plan._request.most_workers or 1, True, assumed=True
+                plan.memory,
+                plan.threads or 1,
+                plan._request.most_workers or 1,
+                True,
+                assumed=True,
+                resting=0 if measured else here.resting,
             )
         return Capacity(here.memory, here.threads, assumed=True)
     sizes = [
@@ -26,17 +34,16 @@ def capacity_of(client: Any) -> Capacity:
     metrics = [worker.get("metrics", {}) for worker in workers]
     holding = [one.get("managed_bytes", 0) - one.get("spilled_bytes", {}).get("memory", 0) for one in metrics]
     resting = max(one.get("memory", 0) - held for one, held in zip(metrics, holding, strict=True))
-    is_local = any(kind.__name__ == "LocalCluster" for kind in type(client.cluster).__mro__)
     return Capacity(
         memory,
         threads,
         len(workers),
         clustered=True,
-        resting=resting,
+        resting=resting if measured else here.resting,
         holding=max(holding),
         spills=all(worker["memory_limit"] for worker in workers) and _is_spilling_on(),
-        in_one_process=is_local and not any(worker.get("nanny") for worker in workers),
-        is_local=is_local,
+        in_one_process=is_local(client) and not any(worker.get("nanny") for worker in workers),
+        is_local=is_local(client),
     )
 
 
@@ -46,3 +53,7 @@ def _is_spilling_on() -> bool:
 
     shares = dask.config.get("distributed.worker.memory")
     return bool(shares["spill"] or 0 < (shares["target"] or 0) < (shares["pause"] or 1))
+
+
+def is_local(client: Any) -> bool:
+    return any(kind.__name__ == "LocalCluster" for kind in type(client.cluster).__mro__)

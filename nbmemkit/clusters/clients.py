@@ -1,9 +1,10 @@
 """Finds Dask clients without importing Dask, and hears of those that start or close."""
 
-import functools
 import sys
 from collections.abc import Callable
 from typing import Any
+
+from ..probes.patches import Patches
 
 
 def _client_class() -> Any:
@@ -31,39 +32,21 @@ def workers_of(client: Any) -> dict[str, Any]:
     return workers
 
 
-class ClientHooks:
-    """Wraps `Client.start` and `Client.close` while installed.
+def client_hooks(started: Callable[[Any], None], closing: Callable[[Any], None]) -> Patches:
+    """Polling alone would miss the work of a client that lives briefly.
 
-    Polling alone would miss the work of a client that lives briefly, and Dask's own hook for this,
-    a client preload, logs to the notebook and is inherited by workers.
+    Dask's own hook for this, a client preload, logs to the notebook and is inherited by workers.
     """
 
-    def __init__(self, started: Callable[[Any], None], closing: Callable[[Any], None]) -> None:
-        self._started = started
-        self._closing = closing
-        self._originals: dict[str, Any] = {}
+    def start_and_tell(start: Any, client: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = start(client, *args, **kwargs)
+        started(client)
+        return result
 
-    def install(self) -> None:
-        """Does nothing until `distributed` has been imported."""
-        client_class = _client_class()
-        if self._originals or client_class is None:
-            return
-        start, close = client_class.start, client_class.close
-        self._originals = {"start": start, "close": close}
+    def tell_and_close(close: Any, client: Any, /, *args: Any, **kwargs: Any) -> Any:
+        closing(client)
+        return close(client, *args, **kwargs)
 
-        @functools.wraps(start)
-        def start_and_tell(client: Any, **kwargs: Any) -> Any:
-            result = start(client, **kwargs)
-            self._started(client)
-            return result
-
-        @functools.wraps(close)
-        def tell_and_close(client: Any, *args: Any, **kwargs: Any) -> Any:
-            self._closing(client)
-            return close(client, *args, **kwargs)
-
-        client_class.start, client_class.close = start_and_tell, tell_and_close
-
-    def remove(self) -> None:
-        while self._originals:
-            setattr(_client_class(), *self._originals.popitem())
+    return Patches(
+        {"distributed.client:Client.start": start_and_tell, "distributed.client:Client.close": tell_and_close}
+    )

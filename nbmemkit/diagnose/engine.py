@@ -1,217 +1,161 @@
 """Runs the rules, and tells their problems as one story: the cause first, with one fix."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator
 
-from ..forecast.formula import estimate
 from ..model.account import Account
 from ..model.computation import Incident, Work
-from ..model.events import Accounted, Surveyed, WorkerOverLimit
+from ..model.events import Accounted, Surveyed
 from ..model.findings import Finding, Severity
 from ..model.forecast import Estimate
 from ..model.payloads import restore
 from ..model.survey import Survey
 from ..model.timeline import Timeline
-from ..usercode.script import Edit, script_of
-from . import cures, incidents
+from ..remedies.fix import Fix
+from ..remedies.remedy import together
+from ..remedies.search import best_fix
+from . import incidents
 from .evidence import Evidence
-from .problem import Problem
-from .replacement import fix_from
-from .rules import REGISTRY, problems_in
+from .foreseen import foreseen
+from .rule import Match, Reads, matches_in
+from .rules import RULES
 from .scene import Scene
 
-_SHALLOW = ("loaded-in-kernel", "scheduler-growth")  # causes only where no deeper one is known
-_CHANGE_THE_CODE = "Change your code like this:"
+_TOLD_AT_ONCE = ("stalled", "worker-killed", "worker-lost")  # for the cell may never end
 
 
 def diagnose(evidence: Evidence) -> list[Finding]:
-    problems = problems_in(evidence)
-    if evidence.work and evidence.estimate and evidence.estimate.is_trouble:
-        problems = _with_forecast(evidence.work, evidence.estimate, problems)
-    if evidence.account:  # the most at stake leads
-        problems.sort(
-            key=lambda pair: (REGISTRY[pair[0]].role == "symptom", -pair[1].evidence.get("size", math.inf))
+    matches = _in_order(evidence, matches_in(evidence))
+    if timeline := evidence.timeline:
+        incident = incidents.incident_in(timeline)
+        return (
+            _story(Scene(timeline, incident), matches)
+            if incident
+            else [_alone(timeline, one) for one in matches]
         )
-    problems.sort(
-        key=lambda pair: (pair[1].severity == "info", pair[1].severity != "error" or bool(evidence.work))
-    )
-    findings = [_finding(code, problem, _fix(evidence.work, [(code, problem)])) for code, problem in problems]
-    if not (timeline := evidence.timeline):
-        return findings
-    if incident := incidents.incident_in(timeline):
-        return _story(timeline, incident, findings)
-    return [_with_own_code(timeline, one) if one.code == "loaded-in-kernel" else one for one in findings]
+    if evidence.work and evidence.estimate:
+        matches = _by_the_forecast(evidence.work, evidence.estimate, matches)
+    return [_finding(match, _fix(evidence, [match])) for match in matches]
 
 
 def findings_so_far(timeline: Timeline) -> list[Finding]:
-    """Deaths and stalls are told at once, for the cell may never end."""
-    trouble = problems_in(Evidence(timeline), ("stalled", "worker-killed", "worker-lost"))
-    return diagnose(Evidence(timeline)) if trouble else []
+    evidence = Evidence(timeline)
+    is_trouble = any(one.problems_in(evidence) for one in RULES if one.code in _TOLD_AT_ONCE)
+    return diagnose(evidence) if is_trouble else []
 
 
-def _finding(code: str, problem: Problem, fix: str) -> Finding:
-    return Finding(code, problem.severity, problem.summary, problem.evidence, fix, problem.time)
-
-
-def _with_forecast(
-    work: Work, found: Estimate, problems: list[tuple[str, Problem]]
-) -> list[tuple[str, Problem]]:
-    """Data that was only opened is not taken to be wanted whole."""
-    is_told = any(
-        problem.severity != "info" or (code in ("result-too-large", "not-lazy") and found.load.is_assembly)
-        for code, problem in problems
-    )
-    return problems if is_told else [cures.foreseen(work, found), *problems]
-
-
-def _fix(work: Work | None, problems: list[tuple[str, Problem]]) -> str:
-    """The first problem's. It takes in the edits of the others, or they would strike next."""
-    code, first = problems[0]
-    if not (work and first.edits):
-        return first.fix
-    died = bool(work.incident and work.incident.killed_the_kernel)
-    chosen = [
-        problem.edits for _, problem in problems if problem.edits and (problem.sure or problem is first)
-    ]
-    edits = [edit for own in chosen for edit in own]
-    can_follow = work.computation.verb not in ("open", "build", "use") and all(
-        any(edit.change for edit in own) for own in chosen
-    )
-    if can_follow and _would_fail(work, code, edits):
-        others = (cures.cheapest(work, start) for start in (edits, ()))
-        edits = min(
-            (one for one in others if one and not _would_fail(work, code, one)),
-            key=lambda one: cures.cost(work, one),
-            default=[],
+def _in_order(evidence: Evidence, matches: list[Match]) -> list[Match]:
+    """Errors lead and remarks come last. In an account of memory, the most at stake leads."""
+    if evidence.account:
+        matches = sorted(
+            matches, key=lambda one: (one.rule.is_symptom, -one.problem.evidence.get("size", math.inf))
         )
-    elif can_follow and not work.incident and estimate(cures.after(work, edits)).spilled:
-        edits = cures.cheapest(work, edits) or edits
-    return fix_from(script_of(work), edits, _CHANGE_THE_CODE, sure=first.sure, names_lost=died) or first.fix
+    severities = ["error", "warning", "info"]
+    if evidence.work:  # there, one problem is often the reason for a graver one
+        return sorted(matches, key=lambda one: one.problem.severity == "info")
+    return sorted(matches, key=lambda one: severities.index(one.problem.severity))
 
 
-def _would_fail(work: Work, code: str, edits: list[Edit]) -> bool:
-    """By the forecast, or by the rule that asked for the edits."""
-    edited = cures.after(work, edits)
-    is_found_again = any(
-        problem.severity != "info" for _, problem in problems_in(Evidence(work=edited), [code])
+def _finding(match: Match, fix: Fix | None = None) -> Finding:
+    problem = match.problem
+    text, changes = fix or Fix(problem.advice)
+    return Finding(
+        match.rule.code, problem.severity, problem.summary, problem.evidence, text, problem.time, changes
     )
-    is_slow = not work.incident and cures.rereads_too_much(edited)
-    return is_found_again or is_slow or estimate(edited).forecast.fits is False
 
 
-def _with_own_code(timeline: Timeline, finding: Finding) -> Finding:
-    """Data came into the kernel and did no harm yet. The cure is the one that it would need if it had."""
-    incident = incidents.measured(timeline, Incident(finding.time or 0, True, "pressed"))
-    causes = (
-        cause for work in incidents.work_behind(timeline, incident) for cause in _causes_in(work, incident)
+def _by_the_forecast(work: Work, found: Estimate, matches: list[Match]) -> list[Match]:
+    """The forecast decides whether work fits, and the rules only explain why not.
+
+    Data that was only opened is not taken to be wanted whole, so a remark on its size is explanation enough.
+    """
+    if found.forecast.fits:
+        foreseen_claims = (None, "spills") if found.spilled else (None,)
+        matches = [one for one in matches if one.rule.claims in foreseen_claims]
+    is_explained = any(
+        one.problem.severity != "info" or ("size" in one.problem.evidence and found.load.is_assembly)
+        for one in matches
     )
-    return next((dataclasses.replace(finding, fix=cause.fix) for cause in causes), finding)
+    return [foreseen(work, found), *matches] if found.is_trouble and not is_explained else matches
 
 
-def _story(timeline: Timeline, incident: Incident, symptoms: list[Finding]) -> list[Finding]:
-    works = list(incidents.work_behind(timeline, incident))
-    if causes := next(filter(None, _explanations(Scene(timeline, incident), works, symptoms)), None):
-        severity: Severity = "error" if incident.kind in ("killed", "refused") else "warning"
-        causes = [dataclasses.replace(cause, severity=severity, time=incident.time) for cause in causes]
-        return [
-            *causes,
-            *(
-                dataclasses.replace(one, fix=causes[0].fix)
-                if REGISTRY[one.code].role == "symptom" or one.code in _SHALLOW
-                else one
-                for one in symptoms
-                if one.summary != causes[0].summary
-            ),
-        ]
-    if incident.kind == "grew":
-        return symptoms
-    if any(REGISTRY[one.code].role == "cause" for one in symptoms):
-        return sorted(
-            symptoms, key=lambda one: (one.severity == "info", REGISTRY[one.code].role == "symptom")
-        )
-    return [
-        dataclasses.replace(one, summary=f"{one.summary} {incidents.ruled_out(works, incident)}")
-        if one is symptoms[0] and one.code != "steady-growth"
-        else one
-        for one in symptoms
-    ]
+def _fix(evidence: Evidence, matches: list[Match]) -> Fix | None:
+    """The first problem's. It takes in the remedies of the others, or those would strike next."""
+    first, *others = matches
+    work = evidence.work or (evidence.scene and evidence.scene.work)
+    if not (work and first.problem.remedies):
+        return None
+    own = list(filter(None, first.problem.remedies))
+    more = [next(filter(None, one.problem.remedies), None) for one in others]
+    safe = [remedy for remedy in more if remedy and not remedy.objection]
+    combined = [together(remedy, *safe) for remedy in own] if safe else []
+    return best_fix(work, [*filter(None, combined), *own], goes_further=bool(evidence.work))
 
 
-def _explanations(scene: Scene, works: list[Work], symptoms: list[Finding]) -> Iterator[list[Finding]]:
-    """From the most exact to the least. The first that is not empty is told."""
+def _alone(timeline: Timeline, match: Match) -> Finding:
+    """Without an incident. A shallow cause did no harm yet, and gets the fix that it would need if it had."""
+    if not match.rule.is_shallow:
+        return _finding(match)
+    scene = Scene(timeline, incidents.measured(timeline, Incident(match.problem.time or 0, True, "pressed")))
+    causes = _causes(scene, only="work")
+    return _finding(match, Fix(causes[0].fix, causes[0].changes) if causes else None)
 
-    def seen(*codes: str) -> Iterator[list[Finding]]:
-        for code in codes:
-            yield [
-                _finding(code, problem, problem.fix)
-                for _, problem in problems_in(Evidence(scene=scene), [code])
-            ]
 
+def _story(scene: Scene, symptoms: list[Match]) -> list[Finding]:
     incident = scene.incident
-    if incident.kind == "grew":
-        yield from seen("unsized-results", "native-cache")
-        return
-    yield from seen("join-fan-out")
-    if at_the_limit := incident.kind in ("killed", "refused", "pressed"):
-        yield [
-            one
-            for one in symptoms
-            if one.code == "tmpfs" and one.evidence["growth"] > one.evidence["limit"] / 2
+    if causes := _causes(scene):
+        severity: Severity = "error" if incident.kind in ("killed", "refused") else "warning"
+        fix = Fix(causes[0].fix, causes[0].changes)
+        rest = (one for one in symptoms if one.problem.summary != causes[0].summary)
+        return [
+            *(dataclasses.replace(cause, severity=severity, time=incident.time) for cause in causes),
+            *(_finding(one, fix if one.rule.is_symptom or one.rule.is_shallow else None) for one in rest),
         ]
-        yield from seen("broadcast", "many-processes")
-    yield from (_causes_in(work, incident) for work in works)
-    yield from seen("unsized-results")
-    around = list(_causes_around(scene.timeline, incident))
-    yield [finding for finding in around if finding.code not in ("large-variable", "wasteful-dtype")]
-    if at_the_limit:
-        yield from seen(
-            "skewed-key", "open-figures", "wasteful-dtype", "large-variable", "hungry-task", "native-cache"
+    if incident.kind == "grew":
+        return list(map(_finding, symptoms))
+    if not all(one.rule.is_symptom for one in symptoms):
+        return list(
+            map(
+                _finding,
+                sorted(symptoms, key=lambda one: (one.problem.severity == "info", one.rule.is_symptom)),
+            )
         )
-        if not any(_says_more_than_a_line(finding, scene) for finding in symptoms):
-            yield from seen("hungry-line")
-    yield around if incident.kind != "refused" else []
-    if _killed_by_the_system(scene.timeline, incident):
-        yield [one for one in symptoms if one.code == "page-cache"]
+    findings = list(map(_finding, symptoms))
+    if findings and findings[0].code != "steady-growth":
+        findings[0] = dataclasses.replace(
+            findings[0], summary=f"{findings[0].summary} {incidents.ruled_out(scene)}"
+        )
+    return findings
 
 
-def _killed_by_the_system(timeline: Timeline, incident: Incident) -> bool:
-    """As opposed to by Dask."""
-    return incident.kind == "killed" and not timeline.events(WorkerOverLimit)
-
-
-def _says_more_than_a_line(finding: Finding, scene: Scene) -> bool:
-    if finding.code == "loaded-in-kernel":
-        without_chunks = bool(scene.last and scene.last.rise.call.startswith("xarray."))
-        return without_chunks or finding.evidence["fetched"] > finding.evidence["read"]
-    return REGISTRY[finding.code].role == "cause"
-
-
-def _causes_in(work: Work, incident: Incident) -> list[Finding]:
-    found = [pair for pair in problems_in(Evidence(work=work)) if incidents.explains(*pair, work, incident)]
-    found.sort(key=lambda pair: incidents.rank(pair[0], pair[1], work, incident))
-    fix = _fix(work, found) if found else ""
-    return [_finding(code, problem, fix) for code, problem in found]
-
-
-def _causes_around(timeline: Timeline, incident: Incident) -> Iterator[Finding]:
-    """From the account of memory and the cluster's settings, as they were when the watch ended."""
-    event = next((one for one in timeline.events(Accounted, Surveyed) if one.time >= incident.time), None)
-    if (
-        isinstance(event, Accounted)
-        and incident.kind != "large graph"
-        and (account := restore(event, Account))
+def _causes(scene: Scene, only: Reads | None = None) -> list[Finding]:
+    """Of the first rule that explains the incident. Rules next to it that read the same work are told with it."""
+    candidates = [one for one in RULES if one.explains and only in (None, one.reads)]
+    for _, neighbours in itertools.groupby(
+        candidates, lambda one: one if one.reads == "scene" else one.reads
     ):
-        for finding in diagnose(Evidence(account=account)):
-            if (
-                REGISTRY[finding.code].role == "cause"
-                and finding.evidence.get("size", 0) >= account.stock["before"] / 2 >= account.limit / 4
-            ):
-                yield finding
-    elif isinstance(event, Surveyed) and (survey := restore(event, Survey)):
-        by_system = _killed_by_the_system(timeline, incident)
-        for finding in diagnose(Evidence(survey=survey)):
-            if (finding.code == "limit-mismatch" and by_system) or (
-                finding.code == "tmpfs" and incident.spilled
-            ):
-                yield finding
+        rules = list(neighbours)
+        for evidence in _evidence_for(rules[0].reads, scene):
+            found = (match for one in rules for match in one.problems_in(evidence))
+            matches = [one for one in found if one.rule.explains and one.rule.explains(one.problem, evidence)]
+            if matches:
+                matches.sort(key=lambda one: one.rank)
+                fix = _fix(evidence, matches) or (Fix(matches[0].problem.advice) if evidence.work else None)
+                return [_finding(match, fix) for match in matches]
+    return []
+
+
+def _evidence_for(reads: Reads, scene: Scene) -> Iterator[Evidence]:
+    """An account of memory, or the cluster's settings, count as they were when the watch ended."""
+    timeline, incident = scene.timeline, scene.incident
+    after = next((one for one in timeline.events(Accounted, Surveyed) if one.time >= incident.time), None)
+    if reads == "work" and incident.kind != "grew":
+        yield from (Evidence(scene=scene, work=work) for work in incidents.work_behind(timeline, incident))
+    elif reads == "account" and isinstance(after, Accounted):
+        yield Evidence(scene=scene, account=restore(after, Account))
+    elif reads == "survey" and isinstance(after, Surveyed):
+        yield Evidence(scene=scene, survey=restore(after, Survey))
+    elif reads in ("scene", "timeline"):
+        yield Evidence(timeline, scene)

@@ -4,7 +4,7 @@ from ..model.computation import Work
 from ..model.forecast import Estimate
 from ..model.units import count, format_size
 from ..usercode.script import script_of
-from . import operations, table_calls
+from .wording import call_behind
 
 _BASIS = {
     "estimate": "by an estimate",
@@ -41,23 +41,22 @@ def step_at_the_peak(work: Work, found: Estimate) -> str:
         using = [site for site in script.relevant if not site.scope and load.function in site.names.uses]
         return f"`{load.function}`" + (f" in {script.where(using[0])}" if using else "")
     if load.step is None:
-        return f"the tasks `{load.name.removeprefix('finalize-hlgfinalizecompute') or 'finalize'}`"
-    if work.computation.tables:
-        return table_calls.quoted(
-            script,
-            table_calls.call_behind(script, work.computation.tables[load.step]),
-            f"the step `{work.computation.tables[load.step].operation}`",
-        )
+        name = load.name.removeprefix("finalize-hlgfinalizecompute") or "finalize"
+        rechunks = [step for step in work.steps if step.is_rechunk and name.startswith("rechunk")]
+        return call_behind(work, rechunks[0], "changing the chunks") if rechunks else f"the tasks `{name}`"
+    if tables := work.computation.tables:
+        return call_behind(work, tables[load.step], f"the step `{tables[load.step].operation}`")
     step = work.steps[load.step]
-    if call := operations.call_behind(script, step):
-        return ("reading the chunks of " if step.is_read else "") + script.quote(call)
-    line = script.binding(step.variable) or script.call or next(reversed(script.relevant), None)
-    what = "reading the chunks" if step.is_read else f"the step `{step.name}`"
-    return (
-        what
-        + (f" of `{step.variable}`" if step.variable else "")
-        + (f" in {script.where(line)}" if line else "")
+    if call := call_behind(work, step):
+        return f"reading the chunks of {call}" if step.is_read else call
+    what = (
+        "reading the chunks"
+        if step.is_read
+        else "changing the chunks"
+        if step.is_rechunk
+        else f"the step `{step.name}`"
     )
+    return what + (f" of `{step.variable}`" if step.variable else "")
 
 
 def peak_story(work: Work, found: Estimate) -> str:

@@ -5,27 +5,26 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from ..model.capacity import Capacity
 from ..model.computation import Computation, Incident, RunningTasks, Work
 from ..model.events import Held, OverBudget, Shuffled, Submitted, WorkerLeft
-from ..model.payloads import code_at, restore
+from ..model.payloads import restore
 from ..model.timeline import Timeline
 from ..model.units import format_size
+from ..remedies.streaming import unchunked_openers
 from ..usercode.lines import TOP_LEVEL
 from ..usercode.script import script_of
 from .arrays.results import NOTABLE
 from .cluster import transfers, workers
-from .problem import Problem
 from .process import death, growth, pressure
-from .recorded_work import own_limit, work_of
-from .result_edits import unchunked_openers
+from .recorded_work import own_limit, work_of, work_on
+from .rule import Problem
 from .scene import Scene
-from .tables.whole_tables import was_gathering_result
+from .wording import task_title
 
 _MOST_CANDIDATES = 6
 _KEEP_RUNNING = ("persist", "submit")  # their statements end before their work does
 _MUCH_UNMANAGED = 0.7  # of a limit; from there Dask warns of a worker
-_TASK_SIZE = 1000  # bytes that Dask needs to keep track of one, at the least
+_USUAL_THREADS = 2
 
 
 def incident_in(timeline: Timeline) -> Incident | None:
@@ -45,13 +44,12 @@ def measured(timeline: Timeline, found: Incident) -> Incident:
         if main
         else 0
     )
-    every = timeline.with_role("worker")
     managed, spilled = (
-        [series.peak for one in every if (series := timeline.metric(one, name))]
-        for name in ("managed", "spilled")
+        [series.peak for _, series in timeline.of_each_worker(name)] for name in ("managed", "spilled")
     )
+    names = {source.id: source.name for source in timeline.with_role("worker")}
     highest = {
-        event.source: event.tasks or {}
+        names.get(event.source or ""): event.tasks or {}
         for event in sorted(timeline.events(Held), key=lambda event: sum((event.tasks or {}).values()))
     }
     by_task = sum(map(Counter, highest.values()), Counter[str]())
@@ -146,63 +144,17 @@ def work_behind(timeline: Timeline, incident: Incident) -> Iterator[Work]:
         last and last.rise.call.startswith("xarray.") and not (read and read.times[-1] > last.time)
     )
     if incident.in_kernel and (size >= incident.rise / 10 or may_have_read):
-        work = Work(
-            Computation("", [], 0, True, max(size, incident.rise), verb="use"),
-            Capacity(limit, 2),
-            limit,
-            code_at(timeline, incident.time),
-            statement.line if statement else None,
-            incident,
-        )
+        unseen = Computation("", [], 0, True, max(size, incident.rise), verb="use", threads=_USUAL_THREADS)
+        work = work_on(timeline, unseen, incident.time, incident)
         if unchunked_openers(
-            script_of(work), ""
-        ):  # opened and used in one statement, so that no variable showed it
+            script_of(work).relevant
+        ):  # opened and used at once, so that no variable showed it
             yield work
 
 
-def explains(code: str, problem: Problem, work: Work, incident: Incident) -> bool:
-    """Whether a problem of the work is in the right place, and large enough, to be the incident's cause."""
-    if problem.severity == "info" and code != "data-in-graph":
-        return False
-    if work.computation.verb == "use" or code == "not-lazy":
-        return code == "not-lazy" and incident.in_kernel and problem.evidence["size"] >= incident.rise / 5
-    if code == "too-many-chunks":
-        return incident.in_kernel and problem.evidence["chunks"] * _TASK_SIZE >= incident.rise / 20
-    if work.computation.verb == "build":
-        return False
-    if code == "data-in-graph":
-        return problem.evidence["embedded"] >= (
-            incident.rise / 8 if incident.in_kernel else work.capacity.usable / 4
-        )
-    if incident.kind == "large graph" or work.computation.verb == "open" or code == "read-amplification":
-        return False
-    if code == "result-too-large":
-        return True
-    if incident.in_kernel == work.capacity.clustered:  # the tasks ran elsewhere
-        return False
-    return (
-        incident.kind != "spilled"
-        or code not in ("chunk-too-large", "late-chunking", "partition-too-large", "skewed-key")
-        or problem.severity == "error"
-    )
-
-
-def rank(code: str, problem: Problem, work: Work, incident: Incident) -> int:
-    """The likeliest cause has the lowest. A chunk that cannot fit strikes before anything has piled up."""
-    if code == "result-too-large":
-        return 0 if incident.assembling or was_gathering_result(work, incident) else 3
-    if code in ("skewed-key", "partition-too-large"):
-        return 1 if problem.severity == "error" or code == "skewed-key" else 4
-    if code == "data-in-graph" and problem.evidence["embedded"] > work.capacity.usable:
-        return 0  # the graph arrives before any task runs
-    if code in ("chunk-too-large", "late-chunking"):
-        size = problem.evidence.get("read", problem.evidence["chunk"])
-        return 1 if size > work.capacity.task_memory / 2 else 5
-    return 2 if code in ("persist-too-large", "data-in-graph", "not-lazy") else 4
-
-
-def ruled_out(works: list[Work], incident: Incident) -> str:
+def ruled_out(scene: Scene) -> str:
     """For an incident whose cause was not found."""
+    incident, works = scene.incident, list(work_behind(scene.timeline, scene.incident))
     judged = [
         work
         for work in works
@@ -227,7 +179,7 @@ def ruled_out(works: list[Work], incident: Incident) -> str:
     held = max(incident.held_by_task.items(), key=lambda pair: pair[1], default=None)
     unseen = "".join(f" Not judged: {what}." for what in judged[0].computation.unjudged)
     piled = (
-        f" At their fullest the workers held {format_size(held[1])} of results of `{held[0]}`."
+        f" At their fullest the workers held {format_size(held[1])} of results of {task_title(judged[0], held[0])}."
         if held
         else ""
     )

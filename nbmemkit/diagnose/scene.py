@@ -4,12 +4,13 @@ import functools
 from dataclasses import dataclass
 
 from ..model.account import Account
-from ..model.computation import Computation, Incident
-from ..model.events import CellStart, OperandsSeen, Statement, Submitted, VariablesSeen
+from ..model.computation import Incident, Work
+from ..model.events import CellStart, OperandsSeen, Statement, VariablesSeen
 from ..model.payloads import restore
 from ..model.rises import Operand
 from ..model.timeline import Source, Timeline
 from ..usercode.lines import Sighting, held_at, sightings
+from .recorded_work import work_at
 
 _LATE = 0.5  # the last look at a line may come just after the last reading of the size
 
@@ -76,12 +77,10 @@ class Scene:
             return found[-1] if found else None
         return max(reversed(found), key=lambda one: one.rise.size, default=None)
 
-    @property
-    def call(self) -> str:
-        """The user's expression that last submitted work."""
-        submitted = [one for one in self.timeline.events(Submitted) if one.time <= self.incident.time]
-        computation = restore(submitted[-1], Computation) if submitted else None
-        return computation.name if computation else ""
+    @functools.cached_property
+    def work(self) -> Work:
+        """That which was last submitted, if any, with the code that was running at the incident."""
+        return work_at(self.timeline, self.incident.time, self.incident)
 
     def account_before(self, time: float) -> Account | None:
         earlier = [one for one in self.timeline.events(VariablesSeen) if one.time <= time]

@@ -4,31 +4,39 @@ import dataclasses
 import math
 from collections.abc import Callable, Collection, Sequence
 
-from ..diagnose.operations import start_of_rechunk
 from ..model.capacity import Capacity
-from ..model.computation import Step, Work
+from ..model.computation import Step, Work, start_of_rechunk
 from .formula import estimate
+from .table_loads import table_result
 
 Change = Callable[[Work], Work]
 _STREAMING = 4  # chunks for each thread; what waits beyond that is held for a reason
 
 
-def resized(memory: int | None, threads: int | None) -> Change:
+def resized(workers: int, threads: int, memory: int) -> Change:
     def change(work: Work) -> Work:
-        old = work.capacity
-        capacity = dataclasses.replace(old, memory=memory or old.memory, threads=threads or old.threads)
+        capacity = dataclasses.replace(work.capacity, workers=workers, threads=threads, memory=memory)
         return dataclasses.replace(work, capacity=capacity)
 
     return change
 
 
 def without_cluster(work: Work) -> Work:
-    return dataclasses.replace(work, capacity=Capacity(work.own_limit, work.capacity.threads))
+    return dataclasses.replace(
+        work, capacity=Capacity(work.own_limit, work.capacity.threads, resting=work.own_size)
+    )
 
 
 def streamed(work: Work) -> Work:
     """The result is no longer wanted whole."""
     return dataclasses.replace(work, computation=dataclasses.replace(work.computation, verb="write"))
+
+
+def filled_in(work: Work) -> Work:
+    """The kernel has one copy of the result, and the pieces pass through."""
+    size = work.own_size + (work.computation.result or int(table_result(work).high))
+    capacity = work.capacity if work.capacity.clustered else dataclasses.replace(work.capacity, resting=size)
+    return dataclasses.replace(streamed(work), own_size=size, capacity=capacity)
 
 
 def rechunked(work: Work, step: Step, chunk: Sequence[int]) -> Change:
@@ -43,10 +51,14 @@ def rechunked(work: Work, step: Step, chunk: Sequence[int]) -> Change:
         alike = {
             one
             for one in work.steps
-            if one.is_source and (one.variable, len(one.shape)) == (step.variable, len(chunk))
+            if one.is_source and len(one.shape) == len(chunk) and _is_from_the_same_call(one, step)
         }
     places = [place for place, one in enumerate(work.steps) if one in alike]
     return lambda work: _with_chunks(work, places, chunk)
+
+
+def _is_from_the_same_call(one: Step, other: Step) -> bool:
+    return one.variable == other.variable if other.origin is None else one.origin == other.origin
 
 
 def copied(work: Work, step: Step, chunk: Sequence[int]) -> Change:

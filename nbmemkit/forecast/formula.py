@@ -12,8 +12,6 @@ from .array_loads import array_loads
 from .table_loads import table_assembly, table_loads, table_result
 from .verdict import judge, limit_of
 
-_WORKER_ITSELF = 35 * MiB  # beside the libraries that its tasks import
-_AT_REST = {"arrays": 90 * MiB, "xarray": 175 * MiB, "tables": 205 * MiB}  # a worker that has imported those
 _SPILLING_FROM = Range(0.5, 0.65, SPILLS_AT)  # by their own sizes, results are spilled from 60%
 _BASELINE = Range(0.85, 1, 1.2)
 # Outside a worker, the allocator keeps this many freed chunks for each thread, if they are small.
@@ -86,19 +84,12 @@ def _peak(capacity: Capacity, baseline: Range, load: Load, side: int) -> _Peak:
 
 
 def _baseline(work: Work) -> Range:
-    capacity, computation = work.capacity, work.computation
+    capacity = work.capacity
     if not capacity.clustered:
         small = [step.chunk_bytes for step in work.steps if step.is_made and step.chunk_bytes < _KEPT_BELOW]
         kept = _KEPT.times(max(small, default=0) * capacity.threads).plus(Range(-10, 15, 60).times(MiB))
-        return kept.plus(exactly(work.own_size + _task_count(work) * _PER_TASK_ON_THREADS))
-    usual = _AT_REST["tables" if computation.tables else "xarray" if _reads_files(work) else "arrays"]
-    return _BASELINE.times(
-        max(capacity.resting, work.tasks.at_rest + _WORKER_ITSELF if work.tasks.at_rest else usual)
-    )
-
-
-def _reads_files(work: Work) -> bool:
-    return work.computation.labelled or any(step.is_read for step in work.steps)
+        return kept.plus(exactly(capacity.resting + _task_count(work) * _PER_TASK_ON_THREADS))
+    return _BASELINE.times(capacity.resting)
 
 
 def _loads(work: Work) -> list[Load]:

@@ -1,16 +1,19 @@
 """The results that must wait in memory, from the shapes of the steps alone. For graphs too large to play through."""
 
 import graphlib
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from ..diagnose.operations import entangling_rechunks
-from ..model.computation import P2P, Step
+from ..model.computation import P2P, Step, end_of_rechunk
 from ..model.forecast import Range
 from .working import is_partial, result_size
 
 _MOST_FORKS = 12
 _NARROWER = 4
+_MOST_JOINS = 40
+_ENTANGLED = 4  # chunks
 _BRANCHES = 4  # of a reduction's tree
 
 
@@ -75,3 +78,58 @@ def _in_products(steps: Sequence[Step]) -> Iterator[Range]:
         reused = [one.nbytes for one in step.inputs if 2 * one.chunks <= step.chunks and not one.is_view]
         if reused and len(step.inputs) > 1 and not step.joins_arrays:
             yield Range(0, min(reused) if reused[1:] else reused[0] / 2, sum(reused))
+
+
+def entangling_rechunks(steps: Iterable[Step]) -> Iterator[tuple[Step, Step, int]]:
+    """(its input, its last step, the bytes that must be in memory together), where that is several chunks."""
+    for first in steps:
+        if first.is_rechunk and len(first.inputs) == 1 and not (source := first.inputs[0]).is_rechunk:
+            end = end_of_rechunk(first)
+            size = math.prod(map(max, source.chunk, end.chunk)) * end.itemsize
+            if size >= _ENTANGLED * max(source.chunk_bytes, end.chunk_bytes):
+                yield source, end, size
+
+
+class Wait(NamedTuple):
+    """`join` needs both `data` and a `reduction` of it. The steps `between` lead from the reduction to the join."""
+
+    data: Step
+    reduction: Step
+    between: list[Step]
+    join: Step
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.reduction.name.startswith("groupby") or any(
+            one.joins_arrays for one in self.reduction.users
+        )
+
+    @property
+    def named(self) -> Step | None:
+        """The reduction as a variable of the user's holds it."""
+        return next((step for step in self.between if step.is_variable), None)
+
+
+def waits_for_reductions(steps: Sequence[Step]) -> list[Wait]:
+    joins = [step for step in steps if len(step.inputs) > 1 and not step.joins_arrays]
+    return list(filter(None, map(_wait_at, joins[:_MOST_JOINS])))
+
+
+def _wait_at(join: Step) -> Wait | None:
+    for large, other in itertools.permutations(join.inputs[:4], 2):
+        upstream = large.ancestors()
+        between = [step for step in other.ancestors() if step not in upstream]
+        reductions = (
+            step for step in between if step.name.endswith("aggregate") or step.name.startswith("groupby")
+        )
+        if not (reduction := next((step for step in reductions if 2 * step.nbytes <= large.nbytes), None)):
+            continue
+        behind = reduction.ancestors()
+        shared = [
+            one for one in upstream if one in behind and not one.persisted and 8 * one.nbytes >= large.nbytes
+        ]
+        if shared:
+            data = next((step for step in shared if step.is_variable), shared[0])
+            leading = [step for step in reversed(between) if step is reduction or step not in behind]
+            return Wait(data, reduction, leading, join)
+    return None

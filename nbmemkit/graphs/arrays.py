@@ -12,6 +12,7 @@ from ..model.chunks import itemsize
 from ..model.computation import Computation, Step
 from .dask_internals import is_expression
 from .naming import name_steps
+from .origins import Origins
 from .steps import read_steps
 from .xarray_internals import is_loaded
 
@@ -43,7 +44,7 @@ def read_array(data: Any, name: str, names: Mapping[str, object]) -> tuple[Compu
     """Of anything that `can_judge` accepts, with the name of each step's layer. `names` are the user's variables."""
     variables, arrays = list(variables_of(data).values()), dask_arrays_of(data)
     eager = [variable for variable in variables if variable.chunks is None]
-    steps, unjudged = read_steps(arrays)
+    steps, unjudged = read_steps(arrays, origins := Origins())
     labelled = not isinstance(data, da.Array | np.ndarray)
     name_steps(steps, names, variables if labelled else [])
     return Computation(
@@ -57,6 +58,7 @@ def read_array(data: Any, name: str, names: Mapping[str, object]) -> tuple[Compu
         largest_unchunked=_whole_read(max(eager, key=lambda variable: variable.nbytes))
         if eager and labelled
         else None,
+        origins=origins.found,
         is_opaque=any(map(is_expression, arrays)),
     ), list(steps)
 

@@ -3,18 +3,18 @@
 Asking one for `npartitions` or `divisions`, or to `optimize`, may compute. So only sources are asked.
 """
 
-import functools
 import itertools
 import math
-import threading
 import traceback
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
-from dask import base, config
+from dask import config
 from dask._expr import Expr
 from dask.utils import key_split
+
+from .guard import WouldCompute, nothing_computed
 
 _HIDING = {
     "persist": "persist",
@@ -53,25 +53,22 @@ def table_behind(caller: FrameType) -> tuple[Any, str] | None:
 
 def simplified(expression: Any) -> Any:
     """Without the columns that nothing uses. None if Dask would compute for that, as for the size of a sorted table."""
-    usual, thread = base.collections_to_expr, threading.get_ident()
-
-    @functools.wraps(usual)
-    def refuse(*args: Any, **kwargs: Any) -> Any:
-        if threading.get_ident() == thread:
-            raise _WouldCompute
-        return usual(*args, **kwargs)
-
-    base.collections_to_expr = refuse
     try:
-        return expression.simplify()
-    except _WouldCompute:
+        with nothing_computed():
+            return expression.simplify()
+    except WouldCompute:
         return None
-    finally:
-        base.collections_to_expr = usual
 
 
-class _WouldCompute(BaseException):
-    """No Exception, or Dask would take it for a fault of the user's."""
+def is_like(written: Any, simple: Any) -> bool:
+    """Whether Dask may have made the one of the other, by leaving columns out."""
+    if type(written) is not type(simple):
+        return False
+    sources = ("path", "iterables", "left_on", "right_on", "new_partitions")
+    marks = [[*keys_of(one), *(repr(operand(one, name)) for name in sources)] for one in (written, simple)]
+    if type(written).__name__.startswith("FromMap"):
+        marks = [[repr(one.iterables[0][:1])] for one in (written, simple)]
+    return marks[0] == marks[1]
 
 
 def kinds_of(expression: Any) -> set[str]:

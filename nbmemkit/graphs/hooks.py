@@ -5,69 +5,40 @@ import functools
 import math
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from types import FrameType
 from typing import Any
 
 from ..model.computation import Computation
+from ..probes.patches import Patches
+from .guard import COMPUTING
 from .xarray_internals import TABULATE
 
 _MANY_CHUNKS, _MANY_ROWS = 20_000, 100_000
 _WRAPPED = (
-    # Every compute and persist starts by passing its collections through this one, however it was called.
-    ("dask.base", "collections_to_expr"),
-    ("distributed.client", "collections_to_expr"),
-    ("dask.array.core", "graph_from_arraylike"),
-    ("distributed.client", "Client.submit"),
-    ("distributed.client", "Client.map"),
-    ("xarray.core.dataset", f"Dataset.{TABULATE}"),
-    ("dask.local", "execute_task"),  # the threaded scheduler runs each task through this one
+    *COMPUTING,
+    "dask.array.core:graph_from_arraylike",
+    "distributed.client:Client.submit",
+    "distributed.client:Client.map",
+    f"xarray.core.dataset:Dataset.{TABULATE}",
 )
-
 Reader = Callable[[str, Mapping[str, object]], Computation | None]
 
 
-class SubmissionHooks:
+def submission_hooks(heard: Callable[[FrameType, Reader], None], run_task: Callable[..., Any]) -> Patches:
     """`heard` gets the calling frame, and a function that reads the work, given the user's call and variables.
 
-    `run_task` is called in place of the threaded scheduler's function, which it gets first.
+    `run_task` is called in place of the function through which the threaded scheduler runs each task.
     """
 
-    def __init__(self, heard: Callable[[FrameType, Reader], None], run_task: Callable[..., Any]) -> None:
-        self._heard, self._run_task = heard, run_task
+    def tell_and_call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        name, caller = function.__name__, sys._getframe(2)
+        if threading.current_thread() is threading.main_thread() and _is_work(name, caller, args):
+            heard(caller, functools.partial(_read, name, caller, args, kwargs))
+        return function(*args, **kwargs)
 
-    def install(self) -> None:
-        """As far as Dask has been imported."""
-        for owner, name, function in self._targets():
-            if not hasattr(function, "_nbmemkit"):
-                setattr(owner, name, self._wrap(name, function))
-
-    def remove(self) -> None:
-        for owner, name, function in self._targets():
-            if getattr(function, "_nbmemkit", None) is function:
-                setattr(owner, name, vars(function)["__wrapped__"])
-
-    def _targets(self) -> Iterator[tuple[object, str, Any]]:
-        for module, path in _WRAPPED:
-            parent, _, name = path.rpartition(".")
-            owner = getattr(sys.modules.get(module), parent, None) if parent else sys.modules.get(module)
-            if function := getattr(owner, name, None):
-                yield owner, name, function
-
-    def _wrap(self, name: str, function: Any) -> Any:
-        @functools.wraps(function)
-        def tell_and_call(*args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
-            if name == "execute_task":
-                return self._run_task(function, *args, **kwargs)
-            if threading.current_thread() is threading.main_thread() and _is_work(
-                name, sys._getframe(1), args
-            ):
-                self._heard(sys._getframe(1), functools.partial(_read, name, sys._getframe(1), args, kwargs))
-            return function(*args, **kwargs)
-
-        vars(tell_and_call)["_nbmemkit"] = tell_and_call
-        return tell_and_call
+    return Patches({**dict.fromkeys(_WRAPPED, tell_and_call), "dask.local:execute_task": run_task})
 
 
 def _is_work(name: str, caller: FrameType, args: tuple[Any, ...]) -> bool:

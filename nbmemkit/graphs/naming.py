@@ -54,7 +54,11 @@ def _name_dimensions(steps: list[Step], named: list[tuple[tuple[str, ...], tuple
     named += [(step.dims, part.shape) for step in known if step.name == "concatenate" for part in step.inputs]
     sizes = {dim: size for dims, shape in named for dim, size in zip(dims, shape, strict=False)}
     by_shape = {shape: dims for dims, shape in reversed(named)}
-    for step in steps:
+    for step in reversed(steps):
+        alike = (other for other in (*step.inputs, *step.users) if other.dims and other.shape == step.shape)
+        step.dims = step.dims or next(
+            (other.dims for other in alike if "transpose" not in (step.name, other.name)), ()
+        )
         found: list[str] = []
         for size in step.shape:
             found += [dim for dim in sizes if sizes[dim] == size and dim not in found][:1]

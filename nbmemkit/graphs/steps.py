@@ -13,7 +13,8 @@ from ..model.chunks import itemsize
 from ..model.computation import P2P, Step, link
 from ..probes.stacks.functions import users_functions
 from .dask_internals import arguments_of, first_value, is_expression, parts_of, sizes_of, task_of
-from .xarray_internals import is_loaded, origin_of
+from .origins import Origins, dims_seen
+from .xarray_internals import is_loaded, storage_of
 
 _WORTH_TELLING = 2**16
 _WIDEST = 12  # inputs of one layer that a limited walk follows
@@ -32,7 +33,9 @@ def sized_step(name: str, shape: Any, chunk: Any, dtype: Any) -> Step | None:
     )
 
 
-def read_steps(collections: list[Any], most: int | None = None) -> tuple[dict[str, Step], tuple[str, ...]]:
+def read_steps(
+    collections: list[Any], origins: Origins, most: int | None = None
+) -> tuple[dict[str, Step], tuple[str, ...]]:
     """The steps by their layers' names, and what could not be seen. With `most`, only that many are looked at."""
     steps: dict[str, Step] = {}
     needs: dict[str, list[str]] = {}
@@ -51,10 +54,12 @@ def read_steps(collections: list[Any], most: int | None = None) -> tuple[dict[st
             step = Step(key_split(name), (), (), 0, embedded=size)
         if step:
             steps[name], step.stands_for = step, weight
+            step.origin, step.dims = origins.place_of(layer), dims_seen(layer)
             if most is None and not step.is_read:
                 step.function = users_functions(task_of(layer))
     for step in _worth_asking(list(files)):
-        step.dims, step.stored, step.file = origin_of(files[step], len(step.shape), may_open=most is None)
+        dims, step.stored, step.file = storage_of(files[step], len(step.shape), may_open=most is None)
+        step.dims = step.dims or dims
     places = {name: place for place, name in enumerate(steps)}
     for name, step in steps.items():
         step.needs = tuple(places[other] for other in _nearest(needs[name], needs, steps))

@@ -10,6 +10,7 @@ from ..model.computation import Computation, Step
 from ..model.tables import TableStep
 from .dataframe_internals import is_table
 from .naming import name_steps
+from .origins import Origins
 from .steps import embedded_bytes, is_labelled, read_steps, sized_step
 from .tables import read_tables
 
@@ -27,7 +28,7 @@ def read_collections(
     chosen = [part for one in collections[:_MOST_RESULTS] for part in _parts(one)]
     if not chosen:
         return None
-    steps, unjudged = read_steps(chosen, _MOST_LAYERS)
+    steps, unjudged = read_steps(chosen, origins := Origins(), _MOST_LAYERS)
     for step in steps.values():
         step.stands_for *= max(len(collections) / _MOST_RESULTS, 1)
     name_steps(steps, names)
@@ -40,6 +41,7 @@ def read_collections(
         0 if writes else None if math.isnan(size) or not arrays else int(size),
         is_labelled(steps.values()),
         unjudged=unjudged,
+        origins=origins.found,
         verb="write" if writes else "persist" if persist else "compute",
     )
 

@@ -13,6 +13,8 @@ from ..probes.tables.columns import widths_of
 from ..probes.tables.keys import join_of, repeats_of, skew_of
 from . import dataframe_internals as internals
 from .dataframe_internals import as_list, empty_table, inputs_of, kinds_of, name_of, operand
+from .origins import Origins
+from .partition_dependence import why_partitions_matter
 from .table_files import TEXT, Contents, KeyStatistics, csv_contents, is_local, parquet_contents
 
 _MOST_STEPS, _MOST_TO_SIMPLIFY, _MOST_RESULTS = 300, 60, 6
@@ -56,6 +58,8 @@ def read_with_expressions(tables: Sequence[Any], name: str, verb: Any) -> tuple[
     reader = _Reader(thorough=verb == "check")
     for table in tables[:_MOST_RESULTS]:
         reader.read(table.expr)
+    if len(tables) > _MOST_RESULTS or reader.is_opaque or verb == "write":
+        reader.sees_partitions = "not all of its steps could be seen"
     return Computation(
         name,
         [],
@@ -65,6 +69,8 @@ def read_with_expressions(tables: Sequence[Any], name: str, verb: Any) -> tuple[
         verb="write" if reader.writes and verb == "compute" else verb,
         tables=reader.steps,
         is_opaque=reader.is_opaque,
+        origins=reader.origins.found,
+        sees_partitions=reader.sees_partitions,
     ), reader.expressions
 
 
@@ -95,10 +101,13 @@ class _Reader:
         self._function = ""
         self.unjudged: list[str] = []
         self.writes = self.is_opaque = False
+        self.origins, self.sees_partitions = Origins(), ""
+        self._as_written: list[Any] = []
 
     def read(self, result: Any) -> None:
         try:
-            order = in_order(result)
+            order = self._as_written = in_order(result)
+            self.sees_partitions = self.sees_partitions or why_partitions_matter(order)
             is_short = 0 < len(order) <= _MOST_TO_SIMPLIFY * (2 if self._thorough else 1)
             if (simple := internals.simplified(result) if is_short else None) is not None:
                 order = in_order(simple)
@@ -136,9 +145,20 @@ class _Reader:
     def _note(self, operation: Operation, step: Any, size: _Size, **more: Any) -> _Size:
         task = internals.task_of(step)
         sizes = size.partitions, size.nbytes, size.at_most, size.rows
-        self.steps.append(TableStep(operation, task, *sizes, function=self._function, **more))
+        self.steps.append(
+            TableStep(operation, task, *sizes, function=self._function, origin=self._origin(step), **more)
+        )
         self.expressions.append(step)
         return size
+
+    def _origin(self, step: Any) -> int | None:
+        """Dask makes new steps as it simplifies, so the user's call is that of the one like it, or of its user."""
+        alike = [one for one in self._as_written if internals.is_like(one, step)]
+        while len(alike) == 1:
+            if (place := self.origins.place_of(alike[0])) is not None:
+                return place
+            alike = [one for one in self._as_written if name_of(alike[0]) in map(name_of, inputs_of(one))]
+        return None
 
     def _source(self, step: Any) -> _Size:
         kinds = kinds_of(step)

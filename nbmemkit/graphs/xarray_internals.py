@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 TABULATE = "_to_dataframe"  # the method of a Dataset through which every table is made
 
 
-class Origin(NamedTuple):
+class Storage(NamedTuple):
     """`stored` is given only for chunks that cannot be read in parts."""
 
     dims: tuple[str, ...] = ()
@@ -57,30 +57,30 @@ def decoding_of(backend: Any) -> dict[str, Any]:
     return found
 
 
-def origin_of(backend: Any, ndim: int, *, may_open: bool) -> Origin:
+def storage_of(backend: Any, ndim: int, *, may_open: bool) -> Storage:
     with suppress(Exception):
         array = zarr_array_of(backend)
-        origin = _of_netcdf(_innermost(backend), may_open) if array is None else _of_zarr(array)
-        if len(origin.stored or origin.dims) == ndim:
-            return origin
-    return Origin()
+        storage = _of_netcdf(_innermost(backend), may_open) if array is None else _of_zarr(array)
+        if len(storage.stored or storage.dims) == ndim:
+            return storage
+    return Storage()
 
 
-def _of_zarr(array: Any) -> Origin:
+def _of_zarr(array: Any) -> Storage:
     dims = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", ())
-    return Origin(tuple(dims), tuple(array.chunks), str(array.store_path))
+    return Storage(tuple(dims), tuple(array.chunks), str(array.store_path))
 
 
-def _of_netcdf(wrapper: Any, may_open: bool) -> Origin:
+def _of_netcdf(wrapper: Any, may_open: bool) -> Storage:
     """Under the file's lock, since tasks in other threads may be reading."""
     store, manager = wrapper.datastore, wrapper.datastore._manager
     file = next((argument for argument in getattr(manager, "_args", ()) if isinstance(argument, str)), "")
     if not (may_open or manager._key in manager._cache):
-        return Origin()
+        return Storage()
     with store.lock:
         array = (getattr(wrapper, "get_array", None) or wrapper.get_variable)(needs_lock=False)
         if hasattr(array, "chunking"):
             stored = array.chunking() if any((array.filters() or {}).values()) else None
         else:
             stored = array.chunks if getattr(array, "compression", None) else None
-        return Origin(tuple(array.dimensions), stored and tuple(stored), file)
+        return Storage(tuple(array.dimensions), stored and tuple(stored), file)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..api.watching import Watch, watch, watch_with
 from ..model.events import CellStart
+from ..probes.patches import Patches
 from ..watching.recorder import recorder
 from .ipython_internals import cell_number, inputs
 from .notebook import NOTEBOOK
@@ -31,33 +32,32 @@ class AlwaysOn:
         self._whole = watch_with(details, label, interval=_IDLE_INTERVAL, save=save, live=False)
         self.recording = self._whole.__enter__()
         # IPython has no event for a statement, nor for an error.
-        self._run_code, self._show_error = shell.run_code, shell.showtraceback
-        shell.run_code, shell.showtraceback = self._note_and_run, self._translate_and_show
+        self._patches = Patches(
+            {(shell, "run_code"): self._note_and_run, (shell, "showtraceback"): self._translate_and_show}
+        )
+        self._patches.install()
         shell.events.register("pre_run_cell", self.before)
         shell.events.register("post_run_cell", self._after)
 
     def stop(self) -> None:
         self._shell.events.unregister("pre_run_cell", self.before)
         self._shell.events.unregister("post_run_cell", self._after)
-        if self._shell.run_code == self._note_and_run:
-            self._shell.run_code = self._run_code
-        if self._shell.showtraceback == self._translate_and_show:
-            self._shell.showtraceback = self._show_error
+        self._patches.remove()
         if view := NOTEBOOK.automatic_view:
             view.withdraw()
         self._end_cell()
         self._whole.__exit__(None, None, None)
 
-    def _note_and_run(self, code: CodeType, *args: Any, **kwargs: Any) -> Any:
+    def _note_and_run(self, run_code: Any, code: CodeType, /, *args: Any, **kwargs: Any) -> Any:
         if self._cell and (statement := statement_of(code, cell_number(self._shell))):
             recorder.statement(statement, code, self._shell.user_ns)
-        return self._run_code(code, *args, **kwargs)
+        return run_code(code, *args, **kwargs)
 
-    def _translate_and_show(self, exc_tuple: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def _translate_and_show(self, show: Any, /, exc_tuple: Any = None, *args: Any, **kwargs: Any) -> Any:
         """A budget may stop the cell by another error than its own."""
         if stopped := self._cell and self._cell._as_budget_error(sys.exception()):
             exc_tuple = type(stopped), stopped, stopped.__traceback__
-        return self._show_error(exc_tuple, *args, **kwargs)
+        return show(exc_tuple, *args, **kwargs)
 
     def before(self, info: Any) -> None:
         self._depth += 1

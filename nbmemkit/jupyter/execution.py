@@ -13,6 +13,7 @@ from IPython.core.error import UsageError
 
 from ..model.events import Statement
 from ..watching.recorder import recorder
+from . import observer
 from .ipython_internals import cell_number
 from .statements import quote
 
@@ -77,6 +78,7 @@ class Program:
         namespaces = self._shell.user_global_ns, self._shell.user_ns if local_names is None else local_names
         for statement in self._statements:
             prepare()
+            observer.note(statement.code)
             event = Statement(line=statement.line, text=statement.text, cell=self._cell)
             recorder.statement(event, statement.code, namespaces[1])
             if statement is self._statements[-1] and not self._silenced:

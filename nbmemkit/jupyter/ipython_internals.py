@@ -1,13 +1,14 @@
 """What IPython does not promise: its cells, what it keeps alive besides the user's variables, and how it lets go."""
 
+import dataclasses
 import re
 from typing import Any
 
-from ..model.code import Code, Passage, code_of, names_of, split
+from ..model.code import Passage
 from ..probes.objects.sizes import Roots
+from ..usercode.statements import names_of, split
 
 _CELLS_BACK = 300
-_failed: set[int] = set()
 _RECENT = ("_", "__", "___")
 _RESULT = re.compile(r"_{1,3}|_\d+")
 
@@ -69,27 +70,15 @@ def running_cell(shell: Any) -> str:
     return str(running.info.raw_cell) if running else ""
 
 
-def note_failure(result: Any) -> None:
-    """After each cell. Only IPython 9 remembers by itself which have failed."""
-    if result and not result.success:
-        _failed.add(result.execution_count)
-
-
-def code_around(shell: Any, cell: str) -> Code:
-    """Of a cell that was run more than once, only the last run counts."""
-    failed, cells = {*getattr(shell.history_manager, "exceptions", ()), *_failed}, inputs(shell)
-    history: dict[tuple[Passage, ...], bool] = {}
-    for number in range(max(len(cells) - _CELLS_BACK, 1), len(cells)):
-        history.pop(passages := tuple(split(cells[number])), None)
-        history[passages] = number not in failed
-    own = [passage.text for passage in split(cell)]
-    earlier = [
-        passage if ran else Passage(passage.line, passage.text, repeatable=False)
-        for passages, ran in history.items()
-        if [passage.text for passage in passages] != own
-        for passage in passages
+def earlier_passages(shell: Any, without: str = "") -> list[Passage]:
+    """Of the cells so far, from their text alone."""
+    cells, own = inputs(shell), [passage.text for passage in split(without)]
+    return [
+        dataclasses.replace(passage, cell=number)
+        for number in range(max(len(cells) - _CELLS_BACK, 1), len(cells))
+        if [passage.text for passage in split(cells[number])] != own
+        for passage in split(cells[number])
     ]
-    return code_of(split(cell), earlier)
 
 
 def cells_binding(shell: Any, names: list[str]) -> dict[str, int]:

@@ -16,7 +16,8 @@ from ..probes.objects.sizes import Roots
 from ..render.document import Sentence, to_bundle
 from ..render.progress import progress_line
 from ..watching.live_journal import LiveJournal
-from .ipython_internals import cells_binding, code_around, forget, roots, running_cell
+from . import observer
+from .ipython_internals import cells_binding, forget, roots, running_cell
 from .live import BLANK, LiveView, TextView, can_update
 
 
@@ -43,7 +44,11 @@ class NotebookFrontend(frontend.Frontend):
 
     def code(self, cell: str | None = None) -> Callable[[], Code] | None:
         shell = get_ipython()
-        return partial(code_around, shell, cell or running_cell(shell)) if shell else None
+        return partial(observer.code_of_cell, shell, cell or running_cell(shell)) if shell else None
+
+    def code_of_check(self, line: str) -> Code | None:
+        shell = get_ipython()
+        return observer.code_of_check(shell, line) if shell else None
 
     def cells_of(self, names: list[str]) -> dict[str, int]:
         shell = get_ipython()

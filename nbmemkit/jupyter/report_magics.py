@@ -1,7 +1,6 @@
 """The magics that show a report."""
 
 import ast
-from contextlib import suppress
 from typing import Any
 
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, needs_local_scope, no_var_expand
@@ -11,11 +10,11 @@ from ..api import frontend
 from ..api.accounting import free, why
 from ..api.checking import check_named
 from ..api.leaks import repeat_and_judge
-from ..api.recording import last, unseen_death
-from ..model.errors import InputError, NbmemkitError
+from ..api.recording import last_of_this_notebook, unseen_death
+from ..model.errors import InputError
 from ..model.units import parse_count
+from .checked_line import CheckedLine
 from .execution import Program
-from .lazy_expression import lazy_part
 from .parsing import Parser, usage_errors, variable
 
 CHECK = Parser(
@@ -56,16 +55,11 @@ class ReportMagics(Magics):
                 raise InputError(
                     "Say what to check, as in `%memcheck client` or `%memcheck ds.mean('time')`."
                 )
-            try:
-                whole = ast.parse(expression, mode="eval").body
-            except SyntaxError as error:
-                raise InputError(f"`{expression}` is not one Python expression: {error.msg}.") from None
-            name = ast.unparse(lazy := lazy_part(whole))
-        if lazy is not whole:
-            print(f"This checks `{name}`. The rest of the line is not run.")
-        subject = eval(name, self.shell.user_global_ns, local_ns)
-        with usage_errors("%memcheck", line):
-            display(check_named(subject, name, self.shell.user_ns, trial=given.trial))
+            checked = CheckedLine(self.shell, expression, local_ns).checked()
+            name = ast.unparse(checked.node)
+            if not checked.is_all:
+                print(f"This checks `{name}`. The rest of the line is not run.")
+            display(check_named(checked.value, name, self.shell.user_ns, trial=given.trial, line=expression))
 
     memcheck.__doc__ = CHECK.format_help()
 
@@ -89,9 +83,10 @@ class ReportMagics(Magics):
     def memfix(self, line: str) -> None:
         with usage_errors("%memfix", line):
             FIX.parse(line)
-        if not frontend.current().latest_fix:  # a kernel that died leaves its fix in its recording
-            with suppress(NbmemkitError):
-                frontend.current().remember_fix((unseen_death(is_shown_now=False) or last()).findings)
+        if not frontend.current().latest_fix and (
+            recording := unseen_death(is_shown_now=False) or last_of_this_notebook()
+        ):
+            frontend.current().remember_fix(recording.findings)  # a kernel that died leaves its fix there
         if fix := frontend.current().latest_fix:
             self.shell.set_next_input(fix)
         else:

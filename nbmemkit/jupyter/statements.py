@@ -1,17 +1,13 @@
 """A cell's top-level statements, in the user's own words."""
 
 import ast
-import functools
-import linecache
-import re
-import warnings
-from contextlib import suppress
 from types import CodeType
 
 from ..model.events import Statement
+from ..usercode.frames import source_of
+from ..usercode.statements import as_typed, parse
 
 _LONGEST_TEXT = 80
-_AS_TYPED = {"run_line_magic": "%{} {}", "run_cell_magic": "%%{} {}\n{}", "system": "!{}", "getoutput": "!{}"}
 
 
 def abridge(source: str) -> str:
@@ -26,29 +22,20 @@ def quote(python: str, node: ast.stmt) -> str:
         return abridge(f"try: {quote(python, node.body[0]).removesuffix(' …')}\n…")
     first, *rest = python.split("\n")[node.lineno - 1 : node.end_lineno]
     first = first.encode(errors="replace")[node.col_offset : None if rest else node.end_col_offset].decode()
-    return abridge("\n".join([re.sub(r"get_ipython\(\)\.(\w+)(\(.*)\)$", _as_typed, first), *rest[:1]]))
-
-
-def _as_typed(call: re.Match[str]) -> str:
-    with suppress(KeyError, IndexError, ValueError, SyntaxError):  # the user wrote the call
-        return _AS_TYPED[call[1]].format(*ast.literal_eval(f"{call[2]},)"))
-    return call[0]
+    return abridge("\n".join([as_typed(first), *rest[:1]]))
 
 
 def statement_of(code: CodeType, cell: int) -> Statement | None:
-    """The one that IPython compiled into `code`. Its last position tells, since `await` adds one at line 1."""
+    node, python = node_of(code), source_of(code)
+    return Statement(line=node.lineno, text=quote(python, node), cell=cell) if node else None
+
+
+def node_of(code: CodeType) -> ast.stmt | None:
+    """The statement that IPython compiled into `code`. Its last position tells, since `await` adds one at line 1."""
     positions = [(line, column or 0) for line, _, column, _ in code.co_positions() if line]
-    python = "".join(linecache.getlines(code.co_filename))
     begun = [
-        node for node in _parsed(python) if positions and (node.lineno, node.col_offset) <= max(positions)
+        node
+        for node in parse(source_of(code))
+        if positions and (node.lineno, node.col_offset) <= max(positions)
     ]
-    return Statement(line=begun[-1].lineno, text=quote(python, begun[-1]), cell=cell) if begun else None
-
-
-@functools.lru_cache(maxsize=1)
-def _parsed(python: str) -> list[ast.stmt]:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # IPython has shown them once
-            return ast.parse(python).body
-    except (SyntaxError, ValueError):
-        return []
+    return begun[-1] if begun else None

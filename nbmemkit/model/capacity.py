@@ -11,7 +11,8 @@ COPIES = 4  # the fewest copies of its chunk that a typical task holds; a larger
 SPILLS_AT, PAUSES_AT, KILLED_AT = 0.7, 0.8, 0.95
 SMALLEST_WORKER = 128 * MiB
 KERNEL_AND_SERVER = 700 * MiB
-_AT_REST = 150 * MiB  # a worker that has imported xarray and a file library
+# A worker that runs no task, once it has imported the libraries for such work.
+AT_REST = {"arrays": 90 * MiB, "xarray": 175 * MiB, "tables": 205 * MiB}
 
 
 class Limit(NamedTuple):
@@ -28,9 +29,7 @@ class Capacity:
     workers: int = 1
     clustered: bool = False
     assumed: bool = False  # there is a cluster, but no worker to ask
-    resting: int = field(
-        default=0, compare=False
-    )  # what a worker takes already, beside results; 0 if unknown
+    resting: int = field(default=AT_REST["xarray"], compare=False)  # what a worker takes, beside results
     holding: int = field(default=0, compare=False)  # the results that it has already
     spills: bool = field(default=True, compare=False)  # some sites turn that off
     in_one_process: bool = field(default=False, compare=False)
@@ -44,11 +43,10 @@ class Capacity:
 
     @property
     def usable(self) -> int:
-        return int(max(SPILLS_AT * self.memory - _AT_REST, self.memory / 4))
+        return int(max(SPILLS_AT * self.memory - self.resting, self.memory / 4))
 
-    @staticmethod
-    def memory_for(usable: int) -> int:
-        return int((usable + _AT_REST) / SPILLS_AT)
+    def memory_for(self, usable: float) -> int:
+        return int((usable + self.resting) / SPILLS_AT)
 
     @property
     def task_memory(self) -> int:
@@ -57,6 +55,18 @@ class Capacity:
     def __str__(self) -> str:
         who = "a worker" if self.clustered else "this process"
         return f"{who} has {format_size(self.memory)} for {count(self.threads, 'thread')}"
+
+
+@dataclass(frozen=True)
+class RunningCluster:
+    """What it takes to start a cluster again with other sizes."""
+
+    name: str  # of the user's variable for its client
+    line: str  # the `%memcluster` line for it, without the sizes; empty unless nbmemkit started it
+    is_adaptive: bool = False
+    is_local: bool = False
+    allowance: int = 0  # for all the workers together; 0 if it is not known
+    holds_results: bool = False  # as futures or persisted data
 
 
 def headroom(memory: int, workers: int = 1) -> int:

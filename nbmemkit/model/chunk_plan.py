@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from .capacity import Capacity, RunningCluster
 from .chunks import Lengths, Stored
-from .code import Code
 
 
 def shape_text(lengths: Lengths) -> str:
@@ -26,7 +26,9 @@ class ChunkPlan:
     _lengths: Mapping[str, Lengths]
     _files: int
     _pieces: Mapping[str, Sequence[int]]  # of the first variable: each file's length along a dimension
-    _code: Code | None = None  # of the notebook, for a fix
+    _cluster: RunningCluster | None = None  # for a fix
+    _capacity: Capacity | None = None
+    _in_notebook: bool = False
 
     @property
     def chunks(self) -> dict[str, int]:

@@ -1,167 +1,73 @@
-"""The user's own statements: those of a cell, and the earlier ones that it builds on."""
+"""The user's code as a recording holds it: statements, what each does, and where calls stand."""
 
-import ast
-import dataclasses
-import functools
-import itertools
-import re
-import warnings
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-_WRAPPING_MAGIC = re.compile(r"\s*%%(memwatch|memleak|time|capture)\b.*\n")
-_TIMED = re.compile(r"^([ \t]*)(%time[ \t]+|%memwatch[ \t]+(?!on\b|off\b|last\b|-))(?=\S)", re.MULTILINE)
-_MAGIC = re.compile(r"^([ \t]*(?:[\w, ]+=[ \t]*)?)[%!]{1,2}(?=[\w./])", re.MULTILINE)
-_BOUND_BY_MAGIC = {"memcluster": ("client", "cluster"), "memopen": ("ds",)}
-_CHANGES_ITS_OBJECT = {
-    "append",
-    "extend",
-    "insert",
-    "add",
-    "update",
-    "pop",
-    "remove",
-    "sort",
-    "clear",
-    "load",
-    "scale",
-    "adapt",
-}
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
-DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_MOST_CHARACTERS = 40_000
+NOT_SEEN = "nbmemkit did not see what it does"
+ANY_NAME = "*"  # among the names that a statement uses, if it may reach variables that it does not name
+NO_VERSION = 0
+ON_WORKERS, RECHUNKED = "_on_workers", "_rechunked"  # the endings of the names that a fix adds
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What a statement does. Each text is a reason, as a clause, and is empty if there is nothing of that kind."""
+
+    unknown: str = NOT_SEEN  # it may change any file or object
+    only_once: str = ""  # it is known, but doing it twice is not the same as doing it once
+    in_tasks: str = ""  # the tasks that it plans may change something
+    sees_chunks: str = NOT_SEEN  # it may give other values with other chunks
+    computes: bool = False
+    writes: bool = False
+    varies: bool = False  # from one run to the next, as the time does
+    is_lazy: bool = False  # what it binds may have chunks
+    is_fresh: bool = False  # what it binds is new, and is no other variable's object
+    is_alias: bool = False  # what it binds is another variable's object, or a part of it
+    fills: tuple[str, ...] = ()  # the variables whose list, table or dataset gets an item in place
+    inputs: tuple[str, ...] = ()  # the variables whose earlier values it uses, also inside its functions
 
 
 @dataclass(frozen=True)
 class Passage:
-    """A top-level statement as it was typed, with the comments before it. `line` is where `text` starts."""
+    """A top-level statement as it was typed, with the comments before it. `line` is where `text` starts.
+
+    `before` and `after` give a version for each variable that it used and bound. Equal versions mean equal values.
+    """
 
     line: int
     text: str
-    repeatable: bool = True  # not if it failed, or would undo a later statement that is not recorded
+    effects: Effects = Effects()
+    before: dict[str, int] = field(default_factory=dict)
+    after: dict[str, int] = field(default_factory=dict)
+    cell: int = 0  # the number of its cell, if it is an earlier one
+    file: str = ""  # the name of the user's module, if it is in one
 
 
 @dataclass(frozen=True, eq=False)
 class Code:
+    """A cell, and the earlier statements that it builds on. The other fields are as they were at its start."""
+
     earlier: list[Passage]
     cell: list[Passage]
     in_notebook: bool = True
-    is_checked: bool = (
-        False  # `cell` is only the expression of a check, which may stand among earlier statements
-    )
+    is_checked: bool = False  # `cell` is the line of a check, and does not run
+    versions: dict[str, int] = field(default_factory=dict)  # of the variables that exist
+    taken: tuple[str, ...] = ()  # those among the notebook's variables that a fix might want as new names
+    worker_changes: str = ""  # a statement that may have changed something in the workers' processes
+    free_disk: int = 0  # bytes, in the current folder
+    token: str = ""  # random, for the names of new files
 
 
-class Names(NamedTuple):
-    """A statement that changes an object both `binds` and `uses` its name."""
+@dataclass(frozen=True)
+class Place:
+    """An expression of the user's that was being evaluated."""
 
-    binds: set[str]
-    uses: set[str]
-
-
-@functools.lru_cache(maxsize=4096)
-def parse(text: str) -> list[ast.stmt]:
-    """Empty if it is not Python. A magic's line becomes `0`, and `%time` is passed over; no position moves."""
-    masked = _TIMED.sub(lambda found: found[1] + "0;".ljust(len(found[2])), text)
-    masked = _MAGIC.sub(lambda found: found[1] + "0#", masked)
-    for python in (text, masked):
-        with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-            return ast.parse(python).body
-    return []
+    text: str
+    line: int
+    function: str = ""
+    parameters: tuple[str, ...] = ()  # of that function; one that it does not use just once is empty
+    statement: Passage | None = None  # around it, if it is in a file
 
 
-def names_in(*nodes: ast.AST) -> Names:
-    found, pending = Names(set(), set()), list(nodes)
-    while pending:
-        match node := pending.pop():
-            case ast.Name(name, ast.Load()):
-                found.uses.add(name)
-            case ast.Name(name):
-                found.binds.add(name)
-            case ast.alias(name, alias):
-                found.binds.add(alias or name.partition(".")[0])
-            case ast.AugAssign(target):
-                found.uses.add(root_name(target))
-            case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
-                found.binds.add(root_name(node))
-            case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method in _CHANGES_ITS_OBJECT:
-                found.binds.add(root_name(owner))
-        if isinstance(node, _COMPREHENSIONS + DEFINITIONS):  # what they bind inside stays inside
-            inner = names_in(*ast.iter_child_nodes(node))
-            arguments = {one.arg for one in ast.walk(node) if isinstance(one, ast.arg)}
-            found.uses.update(inner.uses - inner.binds - arguments)
-            found.binds.add(getattr(node, "name", ""))
-        else:
-            pending += ast.iter_child_nodes(node)
-    found.binds.discard("")
-    return found
-
-
-def root_name(node: ast.AST) -> str:
-    """`ds` of `ds["t"].mean()`; empty if it does not start with a name."""
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return node.id if isinstance(node, ast.Name) else ""
-
-
-@functools.lru_cache(maxsize=4096)
-def names_of(text: str) -> Names:
-    found = names_in(*parse(text))
-    for magic, options in re.findall(r"^\s*%(memcluster|memopen) +(?!status|close)(.*)", text, re.MULTILINE):
-        found.binds.update(re.findall(r"--as[ =](\w+)", options) or _BOUND_BY_MAGIC[magic])
-    return found
-
-
-def makes_cluster(text: str) -> bool:
-    return bool(
-        re.search(
-            r"^[^#\n]*(%memcluster +(?!status|close)|(\bClient|Cluster|\bstart_cluster)\()",
-            text,
-            re.MULTILINE,
-        )
-    )
-
-
-@functools.lru_cache(maxsize=512)
-def split(cell: str) -> list[Passage]:
-    """Lines are numbered as IPython numbers them. A magic that only times or watches the cell is left out."""
-    cell, first = cell.lstrip("\n").rstrip(), 1
-    while heading := _WRAPPING_MAGIC.match(cell):
-        cell, first = cell[heading.end() :], first + 1
-    lines = cell.split("\n")
-    ends = sorted({node.end_lineno or 0 for node in parse(cell)})
-    edges = [0, *ends[:-1], len(lines)] if ends else []
-    return [Passage(first + start, "\n".join(lines[start:end])) for start, end in itertools.pairwise(edges)]
-
-
-def code_of(cell: list[Passage], history: Sequence[Passage], *, in_notebook: bool = True) -> Code:
-    """`cell`, with as much of the `history` as gave its names their values, and the latest start of a cluster."""
-    wanted: set[str] = set()
-    for passage in reversed(cell):
-        _follow(passage, wanted)
-    earlier, rebound, room, has_cluster = [], set[str](), _MOST_CHARACTERS, False
-    for passage in reversed(history):
-        binds = names_of(passage.text).binds
-        starts_cluster = not has_cluster and bool(binds) and makes_cluster(passage.text)
-        if not (starts_cluster or binds & wanted):
-            rebound |= binds if not only_imports(passage) else set()
-            continue
-        if (room := room - len(passage.text)) < 0:
-            break
-        earlier.append(dataclasses.replace(passage, repeatable=passage.repeatable and not binds & rebound))
-        has_cluster |= starts_cluster
-        _follow(passage, wanted)
-    return Code(earlier[::-1], cell, in_notebook)
-
-
-def _follow(passage: Passage, wanted: set[str]) -> None:
-    """From the names that are wanted after a passage to those wanted before it."""
-    binds, uses = names_of(passage.text)
-    if not any(isinstance(node, ast.If | ast.Try) for node in parse(passage.text)):
-        wanted -= binds
-    wanted |= uses
-
-
-def only_imports(passage: Passage) -> bool:
-    return all(isinstance(node, ast.Import | ast.ImportFrom) for node in parse(passage.text))
+Origin = tuple[
+    Place, ...
+]  # a call, and the calls of the user's functions that led to it, the innermost first

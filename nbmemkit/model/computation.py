@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .capacity import COPIES, Capacity
-from .code import Code
+from .capacity import AT_REST, COPIES, Capacity, RunningCluster
+from .code import Code, Origin
 from .events import Shuffled, TasksRan
 from .tables import TableStep
 from .tasks import Tasks
@@ -35,6 +35,7 @@ class Step:
     is_variable: bool = False
     file: str = ""
     function: str = ""  # the user's own, if its tasks call one; only a check looks
+    origin: int | None = None  # its place among the computation's origins
 
     def __post_init__(self) -> None:
         self.inputs: list[Step] = []
@@ -115,6 +116,24 @@ class Step:
         ]
 
 
+def start_of_rechunk(step: Step) -> Step:
+    while step.is_rechunk and step.inputs:
+        step = step.inputs[0]
+    return step
+
+
+def end_of_rechunk(step: Step) -> Step:
+    while len(step.users) == 1 and step.users[0].is_rechunk:
+        step = step.users[0]
+    return step
+
+
+def made_whole(step: Step) -> list[int]:
+    """The axes along which a rechunk joins all the chunks into one."""
+    lengths = zip(start_of_rechunk(step).chunk, step.chunk, step.shape, strict=False)
+    return [axis for axis, (old, new, size) in enumerate(lengths) if old < new == size]
+
+
 def link(steps: list[Step]) -> None:
     for step in steps:
         step.inputs, step.users = [steps[place] for place in step.needs], []
@@ -123,7 +142,7 @@ def link(steps: list[Step]) -> None:
             other.users.append(step)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Computation:
     """`verb` is "use" for data without chunks, and "build" for a statement that only adds to a graph."""
 
@@ -138,15 +157,31 @@ class Computation:
         "check"
     )
     threads: int = 0  # of the kernel's own that run it; 0 on a cluster
-    client: str = ""  # the user's name for the cluster's client
+    cluster: RunningCluster | None = None
     large_arrays: tuple[str, ...] = ()  # the user's names for large NumPy arrays and tables
     largest_unchunked: Step | None = None
     tables: list[TableStep] = field(default_factory=list)
     is_opaque: bool = False  # its steps could not be seen
     has_calls: bool = False  # of `delayed`, whose results have no known size
+    caller: Origin = ()  # of the call that started it
+    origins: list[Origin] = field(default_factory=list)  # of its steps
+    sees_partitions: str = (
+        "its steps were not seen"  # why a table could give other values with other partitions
+    )
 
     def __post_init__(self) -> None:
         link(self.steps)
+
+    def origin_of(self, step: Step | TableStep) -> Origin:
+        return (
+            self.origins[step.origin] if step.origin is not None and step.origin < len(self.origins) else ()
+        )
+
+    @property
+    def typical_at_rest(self) -> int:
+        """Of a worker that has imported what its tasks need."""
+        reads_files = self.labelled or any(step.is_read for step in self.steps)
+        return AT_REST["tables" if self.tables else "xarray" if reads_files else "arrays"]
 
     @property
     def largest_chunk(self) -> int:
@@ -203,6 +238,7 @@ class Work:
     incident: Incident | None = None
     tasks: Tasks = field(default_factory=Tasks)
     own_size: int = 0  # the kernel's, before the work
+    begun: int = 0  # how many of the cell's statements have run, wholly or in part
 
     @property
     def steps(self) -> list[Step]:

@@ -8,10 +8,20 @@ Severity = Literal["info", "warning", "error"]
 
 
 @dataclass(frozen=True)
+class ChangedLines:
+    """Some lines of the user's code, and what a fix has in their place. `where` is empty for lines that it adds."""
+
+    where: str
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Finding:
     """One cause: what was seen, the measured numbers behind it, and a fix to paste.
 
-    `time` is when it happened, in seconds from the start, if it comes from a recording.
+    `time` is when it happened, in seconds from the start, if it comes from a recording. `changes` are the lines
+    in which the fix differs from the user's code, if it is a cell that can be run.
     """
 
     code: str
@@ -20,6 +30,7 @@ class Finding:
     evidence: Mapping[str, float] = field(default_factory=dict)
     fix: str = ""
     time: float | None = None
+    changes: tuple[ChangedLines, ...] = ()
 
 
 def as_warning(finding: Finding) -> str:

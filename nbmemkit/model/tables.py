@@ -69,6 +69,7 @@ class TableStep:
     function: str = ""  # the user's own, if the steps up to it call one; only a check looks
     working: int | None = None  # what the steps up to it added for one partition, in a trial
     is_cut_short: bool = False  # that trial was
+    origin: int | None = None  # its place among the computation's origins
 
     @property
     def known_bytes(self) -> int:

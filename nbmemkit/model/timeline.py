@@ -237,6 +237,13 @@ class Timeline:
             if series := self.metric(source, _SIZE_METRIC.get(source.role, "rss")):
                 yield source, series
 
+    def of_each_worker(self, metric: str) -> list[tuple[Source, Series]]:
+        """A restarted worker is a new source with the old name. Only its life with the highest peak is listed."""
+        found = [(one, series) for one in self.with_role("worker") if (series := self.metric(one, metric))]
+        return list(
+            {one.name: (one, series) for one, series in sorted(found, key=lambda pair: pair[1].peak)}.values()
+        )
+
     def highest(self, *roles: str) -> tuple[Source, Series] | None:
         """The source of these roles with the highest peak.
 

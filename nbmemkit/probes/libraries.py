@@ -31,6 +31,13 @@ NEEDS = {
         "xarray.backends.file_manager:CachingFileManager._cache",
         "xarray.backends.file_manager:CachingFileManager._args",
     ),
+    "the calls behind a graph's steps": (
+        "dask.array.core:Array.__new__",
+        "dask.dataframe.dask_expr._collection:FrameBase.expr",
+        "dask.delayed:DelayedLeaf._obj",
+        "xarray.core.groupby:GroupBy._original_obj",
+        "xarray.core.indexing:CopyOnWriteArray._copied",
+    ),
     "causes in tables": (
         "pandas.core.reshape.merge:_MergeOperation._validate_tolerance",
         "pandas.core.reshape.merge:_MergeOperation.left_join_keys",
@@ -73,6 +80,7 @@ NEEDS = {
         "dask.highlevelgraph:Layer.collection_annotations",
         "xarray:Variable._in_memory",
         "xarray:Variable._data",
+        "xarray.core.indexing:LazilyIndexedArray.get_duck_array",
         "xarray.backends.zarr:ZarrArrayWrapper.get_array",
         "xarray.backends.netCDF4_:BaseNetCDF4Array.datastore",
     ),

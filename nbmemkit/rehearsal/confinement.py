@@ -1,18 +1,29 @@
-"""Keeps a trial from changing anything.
+"""Keeps a trial or a check from changing anything.
 
 A task that looks as if it writes is not run. For those that hide it, the trial's process gives up the right to write.
 """
 
 import ctypes
+import functools
 import os
+import re
 import sys
+import threading
+import traceback
 import types
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from ..model.effects import writes
 from ..probes.stacks.functions import functions_in, users_name
 
+_FORMATS = (
+    "netcdf|zarr|csv|parquet|hdf|sql|gbq|json|pickle|excel|feather|orc|raster|file|stata|postgis|icechunk|npy"
+)
+_WRITES = re.compile(
+    rf"to_({_FORMATS})\w*|tofile|\w*(save|write|upload|store_chunk)\w*|store|dump|unlink|rmtree|rm|rmdir|mkdir|makedirs"
+    r"|urlretrieve|put(_file|_object)?|post|send\w*|execute(many)?|commit|(insert|delete)_\w+"
+)
 _MODES = {"w", "wb", "wt", "w+", "w-", "ab", "r+", "rb+", "r+b", "xb"}
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _CHANGES = {
@@ -34,7 +45,7 @@ def sign_of_writing(task: object, name: str = "") -> str:
     words = name.replace("to-", "to_").replace("toparquet", "to_parquet").split("-")
     for function in functions_in(task):
         words += _words_in(function, set()) if users_name(function) else [getattr(function, "__name__", "")]
-    return next((word for word in words if word in _MODES or writes(word)), "")
+    return next((word for word in words if word in _MODES or _WRITES.fullmatch(word)), "")
 
 
 def refusal(name: str, sign: str) -> str:
@@ -73,6 +84,46 @@ def forbid_writing() -> None:
 
 
 def _refuse_changes(event: str, arguments: tuple[Any, ...]) -> None:
-    opens_to_write = event == "open" and not isinstance(arguments[0], int) and arguments[2] & _WRITING
-    if opens_to_write or event in _CHANGES:
+    if _is_a_change(event, arguments):
         raise WriteRefused(f"A trial may not change anything ({event}).")
+
+
+def _is_a_change(event: str, arguments: tuple[Any, ...]) -> bool:
+    """Of one of Python's audit events."""
+    opens_to_write = event == "open" and not isinstance(arguments[0], int) and arguments[2] & _WRITING
+    return bool(opens_to_write) or event in _CHANGES
+
+
+_guarded_threads: set[int] = set()
+
+
+@contextmanager
+def nothing_written() -> Iterator[None]:
+    """For this thread, and for Python's own calls. Python cannot remove its hook, so outside the block that is idle."""
+    _add_idle_hook()
+    _guarded_threads.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        _guarded_threads.discard(threading.get_ident())
+
+
+@functools.cache
+def _add_idle_hook() -> None:
+    def refuse_if_guarded(event: str, arguments: tuple[Any, ...]) -> None:
+        if (
+            _guarded_threads
+            and threading.get_ident() in _guarded_threads
+            and _is_a_change(event, arguments)
+            and not _is_importing()
+        ):
+            raise WriteRefused(f"A check may not change anything ({event}).")
+
+    sys.addaudithook(refuse_if_guarded)
+
+
+def _is_importing() -> bool:
+    """A library that is imported on the way may keep caches, or ask a program where other libraries are."""
+    return any(
+        frame.f_code.co_filename.startswith("<frozen importlib") for frame, _ in traceback.walk_stack(None)
+    )

@@ -7,6 +7,7 @@ from typing import Any
 from ..model.events import Fetched
 from .containment import OnWorker, contained
 from .distributed_internals import value_in_memory
+from .protocol import PIECE
 
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 
@@ -30,6 +31,8 @@ class FetchCounter(OnWorker):
     def _count(self, request: dict[str, Any]) -> None:
         if request.get("who") is None and self.counting:
             for task in filter(None, map(self._worker.state.tasks.get, request["keys"])):
+                if PIECE in task.prefix:  # it is wanted in the kernel, which has made room for it
+                    continue
                 objects = (
                     _objects_in(value_in_memory(self._worker, task.key)) if task.type in _CONTAINERS else 0
                 )

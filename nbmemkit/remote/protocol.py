@@ -36,3 +36,6 @@ class ClockOffset:
         self.offset = min(self.offset + self._DRIFT * (ours - self._updated), ours - theirs)
         self._updated = ours
         return self.offset
+
+
+PIECE = "store-in-kernel"  # the name of the tasks that hand over the pieces for `mk.compute`

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..model.events import TypedEvent
-from ..probes.tables.pandas_internals import Look, PandasHooks
+from ..probes.tables.pandas_internals import Look, pandas_hooks
 from ..probes.tables.shuffles import ShuffleMeter, column_names, shuffled
 from .distributed_internals import arrived_shuffles, limit_of, value_in_memory
 
@@ -18,7 +18,7 @@ class WorkerTables:
 
     def __init__(self, worker: Any, tell: Callable[[list[TypedEvent]], None]) -> None:
         self._worker, self._tell = worker, tell
-        self.hooks = PandasHooks(self._merging, groups=False)
+        self.hooks = pandas_hooks(self._merging, groups=False)
         self.shuffles = ShuffleMeter()
         self._known_shuffles: set[object] = set()
         self._largest, self._told = 0, 0.0

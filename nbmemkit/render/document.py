@@ -33,7 +33,7 @@ _PART_COLOURS: dict[str, str] = {
 _LIMIT = f"3px solid {RED}"
 _CELL = "padding:2px 18px 2px 0;text-align:left;vertical-align:top"
 _SHORT = 12  # characters; a table's cell that is no longer, such as a size, stays on one line
-_CODE = "margin:4px 0;padding:6px 10px;white-space:pre-wrap;background-color:rgba(128,128,128,0.12)"
+CODE_STYLE = "margin:4px 0;padding:6px 10px;white-space:pre-wrap;background-color:rgba(128,128,128,0.12)"
 
 
 def printable(text: object) -> str:
@@ -115,7 +115,7 @@ class CodeBlock(Block):
         return textwrap.indent(self.source.rstrip(), "    ")
 
     def html(self) -> str:
-        return f'<pre style="{_CODE}">{escape(self.source.rstrip())}</pre>'
+        return f'<pre style="{CODE_STYLE}">{escape(self.source.rstrip())}</pre>'
 
 
 @dataclass(frozen=True)

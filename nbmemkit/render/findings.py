@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..model.findings import Finding
+from ..model.findings import ChangedLines, Finding
 from . import manual
 from .chart import ORANGE, RED
-from .document import Block, CodeBlock, Folded, Sentence, escape, folded, prose
+from .document import CODE_STYLE, Block, CodeBlock, Folded, Sentence, escape, folded, prose
 
+_NOT_TRIED = "This change has not been run yet. `%memfix` puts the whole corrected cell below."
+_DIFF = f"{CODE_STYLE};font-family:monospace"
+_DIFF_COLOURS = {"-": "rgba(213,94,0,0.2)", "+": "rgba(0,158,115,0.2)"}
 _SEVERITY_COLOURS = {"info": "#2b8cd6", "warning": ORANGE, "error": RED}
 
 
@@ -22,7 +25,7 @@ class Findings(Block):
         lines = []
         for number, finding in enumerate(self.findings[: self.shown], start=1):
             lines += [f"{number}. {finding.severity} [{finding.code}] {finding.summary}"]
-            lines += [CodeBlock(fix).text()] if (fix := self._own_fix(number)) else []
+            lines += [_fix_text(finding)] if self._own_fix(number) else []
             lines.append(f"   More about this: {manual.PAGE}#{finding.code}")
         rest = self.findings[self.shown :]
         deaths = [finding for finding in rest if finding.code.endswith("-killed")]
@@ -52,20 +55,46 @@ class Findings(Block):
             f'<div data-finding="{number}" tabindex="-1" '
             f'style="margin:8px 0;padding:1px 0 1px 10px;border-left:4px solid {colour}">'
             f'<b>{number}. {escape(finding.code)}</b> <span style="opacity:0.7">{finding.severity}</span>'
-            f"<div>{prose(finding.summary)}</div>{_copyable(fix) if fix else ''}{_more(finding.code).html()}</div>"
+            f"<div>{prose(finding.summary)}</div>{_fix_html(finding) if fix else ''}{_more(finding.code).html()}</div>"
         )
 
 
-def _copyable(code: str) -> str:
-    """Through a selection, since the clipboard's own interface is missing on pages without HTTPS."""
+def _fix_text(finding: Finding) -> str:
+    if not finding.changes:
+        return CodeBlock(finding.fix).text()
+    lines = [line for change in finding.changes for line in (change.where, *_signed(change)) if line]
+    return "\n".join([CodeBlock("\n".join(lines)).text(), f"   {_NOT_TRIED}"])
+
+
+def _signed(change: ChangedLines) -> list[str]:
+    return [*(f"- {line}" for line in change.old), *(f"+ {line}" for line in change.new)]
+
+
+def _fix_html(finding: Finding) -> str:
+    """A cell is shown by its changed lines, and copied whole."""
+    whole = CodeBlock(finding.fix).html()
+    if not finding.changes:
+        return f"<div>{_copy_button('Copy')}{whole}</div>"
+    rows = ""
+    for change in finding.changes:
+        rows += f'<div style="opacity:0.7">{escape(change.where)}</div>' if change.where else ""
+        for line in _signed(change):
+            rows += f'<div style="background-color:{_DIFF_COLOURS[line[0]]}">{escape(line)}</div>'
+    return (
+        f'<div>{_copy_button("Copy the whole cell")}<div style="{_DIFF}">{rows}</div>'
+        f"{Sentence(_NOT_TRIED, quiet=True).html()}{folded('The whole cell', whole)}</div>"
+    )
+
+
+def _copy_button(label: str) -> str:
+    """Through a text field, since the clipboard's own interface is missing on pages without HTTPS."""
     copy = (
-        "getSelection().selectAllChildren(this.nextSibling);"
-        "this.textContent=document.execCommand('copy')?'Copied':'Press Ctrl+C'"
+        "const cell=this.parentNode.querySelector('pre'),field=document.createElement('textarea');"
+        "field.value=cell.textContent;this.after(field);field.select();"
+        "const done=document.execCommand('copy');if(done)field.remove();"
+        "this.textContent=done?'Copied':'Press Ctrl+C'"
     )
-    button = (
-        f'<button onclick="{copy}" style="float:right;margin:4px;font-size:85%;cursor:pointer">Copy</button>'
-    )
-    return f"<div>{button}{CodeBlock(code).html()}</div>"
+    return f'<button onclick="{copy}" style="float:right;margin:4px;font-size:85%;cursor:pointer">{label}</button>'
 
 
 def _more(code: str) -> Block:

@@ -15,9 +15,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..model.events import Rose
-from ..probes.stacks.origins import is_ours, is_users_file, package_of
 from ..probes.stacks.reader import StackFrame, Stacks
 from ..probes.system.activity import ARENA, faults_of_running, read_arenas, wait_for_work
+from ..probes.user_files import is_ours, is_users_file, package_of
 from ..usercode.masking import masked
 from .task_meter import NOTE_SIZE
 

@@ -10,11 +10,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..model.code import DEFINITIONS, Code, Passage, parse
+from ..model.code import Code, Passage
 from ..model.events import CellCode, Rose
 from ..model.payloads import restore
 from ..model.rises import Frame, Rise
 from ..model.timeline import Source, Timeline
+from .statements import DEFINITIONS, parse
 
 TOP_LEVEL = "<module>"
 _LONGEST_QUOTE = 100

@@ -9,17 +9,18 @@ from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
-from ..clusters.clients import ClientHooks, current_client
+from ..clusters.clients import client_hooks, current_client
 from ..clusters.link import note_waiting_loop
-from ..graphs.hooks import Reader, SubmissionHooks
+from ..graphs.hooks import Reader, submission_hooks
+from ..graphs.origins import origin_hooks
 from ..journal import home, records
 from ..model.events import CellCode, OperandsSeen, Raised, Rose, Statement, TypedEvent
 from ..model.payloads import plain
 from ..probes.objects.operands import operands_among, words_in
-from ..probes.stacks.refusals import refusal_of
 from ..probes.system.node import host_name
 from ..probes.system.process import peak_mode
-from ..probes.tables.pandas_internals import Look, PandasHooks
+from ..probes.tables.pandas_internals import Look, pandas_hooks
+from ..usercode.refusals import refusal_of
 from .cluster_links import ClusterLinks
 from .sampling import Sampling
 from .session import Session
@@ -39,9 +40,12 @@ class Recorder:
     """All its work is done by one thread, as jobs. The public methods give it one, and wait."""
 
     def __init__(self) -> None:
-        self._client_hooks = ClientHooks(self._client_started, self._client_closing)
-        self._work_hooks = SubmissionHooks(self._submitted, lambda *args: self.tasks.run(*args))
-        self._pandas_hooks = PandasHooks(self._keys_used, groups=True)
+        self._hooks = [
+            client_hooks(self._client_started, self._client_closing),
+            submission_hooks(self._submitted, lambda *args: self.tasks.run(*args)),
+            pandas_hooks(self._keys_used, groups=True),
+            origin_hooks(),
+        ]
         self._prune_at = 0.0
         self._reset()
 
@@ -149,7 +153,8 @@ class Recorder:
         self.sessions.append(session)
         self._submissions.start_over(has_code=session.code is not None)
         self._cell = None
-        self._hook()
+        for hooks in self._hooks:
+            hooks.install()
         with self._guard(session):
             self._follow(session.client or current_client(), wait=not session.automatic)
         self.sampling.update()
@@ -183,7 +188,6 @@ class Recorder:
         self._links.forget_unwanted()
 
     def _write_event(self, event: TypedEvent) -> None:
-        self._hook()
         if time.monotonic() > self._ticked + _TICK_SPACING:
             self.sampling.update(tick=True)
             self._ticked = time.monotonic()
@@ -195,15 +199,9 @@ class Recorder:
             for session in self.sessions:
                 session.write([records.event(event)])
 
-    def _hook(self) -> None:
-        self._client_hooks.install()
-        self._work_hooks.install()
-        self._pandas_hooks.install()
-
     def _unhook(self) -> None:
-        self._client_hooks.remove()
-        self._work_hooks.remove()
-        self._pandas_hooks.remove()
+        for hooks in self._hooks:
+            hooks.remove()
 
     def _poll_if_due(self) -> float | None:
         """Returns when the next poll is due, or None with no session open."""
@@ -212,7 +210,6 @@ class Recorder:
         if time.monotonic() >= self._polled + self._pause():
             self._polled = time.monotonic()
             with self._guard():
-                self._hook()
                 self.sampling.update()
                 self._write_all(self.tasks.take())
                 if namespace := self._namespace():

@@ -2,12 +2,13 @@
 
 import _thread
 import asyncio
-import functools
 import threading
 import traceback
 import weakref
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any
+
+from ..probes.patches import Patches
 
 _MACHINERY = ("asyncio", "anyio", "tornado", "zmq", "IPython", "ipykernel", "jupyter_client", "distributed")
 
@@ -18,25 +19,19 @@ class PoolQueues:
     def __init__(self) -> None:
         self._futures: list[weakref.ref[Future[Any]]] = []
         self._sweep_at = 1000
-        self._originals: dict[Any, Any] = {
-            kind: kind.submit for kind in (ThreadPoolExecutor, ProcessPoolExecutor)
-        }
-        for kind, submit in self._originals.items():
-            kind.submit = self._noting(submit)
+        pools = (ThreadPoolExecutor, ProcessPoolExecutor)
+        self._patches = Patches({(kind, "submit"): self._submit_and_note for kind in pools})
+        self._patches.install()
 
-    def _noting(self, submit: Any) -> Any:
-        @functools.wraps(submit)
-        def submit_and_note(*args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
-            future = submit(*args, **kwargs)
-            if threading.current_thread() is threading.main_thread() or _called_by_user():
-                self._futures.append(weakref.ref(future))
-                if len(self._futures) > self._sweep_at:
-                    self._futures = [one for one in self._futures if one()]
-                    self._sweep_at = 1000 + 2 * len(self._futures)
-            return future
-
-        return submit_and_note
+    def _submit_and_note(self, submit: Any, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        future = submit(*args, **kwargs)
+        if threading.current_thread() is threading.main_thread() or _called_by_user():
+            self._futures.append(weakref.ref(future))
+            if len(self._futures) > self._sweep_at:
+                self._futures = [one for one in self._futures if one()]
+                self._sweep_at = 1000 + 2 * len(self._futures)
+        return future
 
     def cancel(self) -> None:
         """Those not yet running. From another thread, since this one may hold a lock that their callbacks need."""
@@ -47,8 +42,7 @@ class PoolQueues:
             )
 
     def forget(self) -> None:
-        for kind, submit in self._originals.items():
-            kind.submit = submit
+        self._patches.remove()
 
 
 class AsyncioTasks:

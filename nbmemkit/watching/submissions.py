@@ -6,15 +6,17 @@ from collections.abc import Iterator, Mapping
 from types import FrameType
 from typing import Any
 
-from ..clusters.clients import is_client
+from ..clusters.clients import current_client
+from ..clusters.running import running_cluster
 from ..graphs.hooks import Reader
-from ..model.code import Code, code_of, split
+from ..model.code import Code
 from ..model.events import CellCode, Submitted, TypedEvent
 from ..model.payloads import plain
 from ..model.units import MiB
-from ..probes.stacks.frames import running_call, source_of, users_frames, variables_in
 from ..probes.system.limits import core_limit
+from ..usercode.frames import origin_of, positions_of, source_of, users_frames, variables_in
 from ..usercode.masking import masked
+from ..usercode.statements import leading_to, split, uses
 
 _ALWAYS = 3  # submissions from one place in the code; after those, only ones that are much larger
 _MANY_CHUNKS = 50_000
@@ -35,8 +37,8 @@ class Submissions:
     def events(self, caller: FrameType, read: Reader) -> Iterator[TypedEvent]:
         if not (frames := users_frames(caller)):
             return
-        names, call = variables_in(frames), running_call(frames[0])
-        if (computation := read(call, names)) is None:
+        names, origin = variables_in(frames), origin_of(positions_of(frames))
+        if (computation := read(origin[0].text if origin else "", names)) is None:
             return
         place = frames[0].f_code, frames[0].f_lasti
         times, carried, largest = self._places.get(place, (0, 0, 0))
@@ -56,10 +58,12 @@ class Submissions:
         if not self._has_code:
             self._has_code = True
             yield CellCode(data=masked(plain(_script(frames[0]))))
-        client = next((name for name, value in names.items() if is_client(value)), "")
+        cluster = None if computation.threads else running_cluster(current_client(), names)
         carries = any(step.embedded >= MiB and not step.shape for step in computation.steps)
         large = tuple(large_arrays(names)) if carries else ()
-        yield Submitted(data=plain(dataclasses.replace(computation, client=client, large_arrays=large)))
+        yield Submitted(
+            data=plain(dataclasses.replace(computation, cluster=cluster, caller=origin, large_arrays=large))
+        )
 
 
 def large_arrays(names: Mapping[str, object]) -> Iterator[str]:
@@ -95,7 +99,11 @@ def is_operand(value: object) -> bool:
 
 
 def _script(frame: FrameType) -> Code:
-    passages = split(source := source_of(frame))
+    passages = split(source := source_of(frame.f_code))
     line = frame.f_lineno - (len(source) - len(source.lstrip("\n")))
     begun = [passage for passage in passages if passage.line <= line]
-    return code_of(begun[-1:], begun[:-1], in_notebook=False)
+    return Code(
+        leading_to({name for last in begun[-1:] for name in uses(last)}, begun[:-1]),
+        begun[-1:],
+        in_notebook=False,
+    )

@@ -42,8 +42,3 @@ def codes(result, *severities):
 
 def kinds(recording):
     return [event.kind for event in recording.events]
-
-
-def lengthy_except(cases, *usual):
-    """The names of `cases` as parameters. `make test` runs only the `usual` ones, and `make gallery` all."""
-    return [*usual, *(pytest.param(name, marks=pytest.mark.lengthy) for name in cases if name not in usual)]

@@ -10,7 +10,12 @@ def shown_call(finding):
 
 
 def uncommented(fix):
-    return "\n".join(re.findall(r"^#     (.*)", fix, re.MULTILINE))
+    """The code that advice shows, or the new lines of a change that is only shown."""
+    return "\n".join(re.findall(r"^#   [ +] (.*)", fix, re.MULTILINE))
+
+
+def is_advice(fix):
+    return all(line.startswith("#") for line in fix.splitlines())
 
 
 def setting(finding):

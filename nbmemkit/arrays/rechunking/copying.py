@@ -10,6 +10,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from ...graphs.origins import Origins
 from ...graphs.steps import read_steps
 from ...model.chunks import WRITE_BATCH, open_files_cost, smallest_copy_budget
 from ...model.errors import InputError, kind_of
@@ -91,7 +92,7 @@ def _needs(template: Template) -> tuple[int, int, str]:
     """(the hungriest task's memory, the part of it that open files take, its cause)."""
     needs, reads = [(0, "")], 0
     for name, (array, shape) in template.bulk.items():
-        layers = list(read_steps([array])[0].values())
+        layers = list(read_steps([array], Origins())[0].values())
         reads += sum(layer.is_read for layer in layers)
         source = max(layer.chunk_bytes for layer in layers if layer.is_made)
         target = math.prod(shape) * array.dtype.itemsize

@@ -4,17 +4,20 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from ...model.code import parse
 from ...model.rises import Operand
 from ...model.units import capitalised, format_size
+from ...remedies.fix import advice
 from ...usercode.lines import Line, Sighting
 from ...usercode.shapes import Meeting, Shapes, broadcast
-from ..problem import Problem, advice
+from ...usercode.statements import parse
+from .. import explanations
+from ..rule import Problem, rule
 from ..scene import Scene
 
 _BLOWN_UP = 8  # times the larger operand
 
 
+@rule("broadcast", "scene", 32, explains=explanations.at_the_limit)
 def outer_product(scene: Scene) -> Iterator[Problem]:
     for sighting in scene.lines[:3]:
         if sighting.line and (

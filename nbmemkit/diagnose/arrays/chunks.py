@@ -1,32 +1,33 @@
 """Chunks that do not suit the memory at hand."""
 
+import math
 from collections.abc import Iterator
 
-from ...model.capacity import COPIES
+from ...forecast.formula import rounded
+from ...forecast.waiting import entangling_rechunks
+from ...model.capacity import COPIES, Capacity
 from ...model.chunk_plan import ChunkPlan, rechunk_call
 from ...model.chunks import LARGEST_CHUNK, amplification
-from ...model.computation import Step, Work
-from ...model.units import MiB, capitalised, format_size, size_argument
-from ...usercode.script import Script, calls, script_of
-from ..chunk_edits import (
-    at_opening,
-    dims_of,
-    good_chunks,
-    larger_chunks,
-    other_layout,
-    reopened,
-    smaller_chunks,
-)
-from ..fixes import cluster_edits, roomier_workers
-from ..operations import OPENERS, call_behind, end_of_rechunk, entangling_rechunks, label, made_whole
-from ..problem import Problem, advice
-from ..replacement import fix_from
+from ...model.computation import Step, Work, end_of_rechunk, made_whole
+from ...model.units import MiB, capitalised, format_size
+from ...remedies import chunks, layout, workers
+from ...remedies.chunk_lengths import dims_of, good_chunks
+from ...remedies.fix import advice
+from .. import explanations
+from ..evidence import Evidence
+from ..rule import Problem, rule
+from ..wording import call_behind, label, starting_call
 
 MANY_CHUNKS = 50_000
 _AMPLIFIED = 4
 _WORTH_A_WARNING = 256 * MiB
+_TASK_SIZE = 1000  # bytes that Dask needs to keep track of one, at the least
+_FAR_TOO_SMALL = 40  # times less than a chunk could be
+_MOST_COMPARED = 50  # steps, each with all its ancestors
+_BEFORE_ANYTHING_PILES_UP, _AFTER_WHAT_PILES_UP = 41, 49  # ranks
 
 
+@rule("late-chunking", "work", 41, claims="fails", explains=explanations.too_large_for_a_task)
 def late_chunking(work: Work) -> Iterator[Problem]:
     late = [
         (step, end_of_rechunk(user))
@@ -40,15 +41,17 @@ def late_chunking(work: Work) -> Iterator[Problem]:
     read, rechunk = max(late, key=lambda pair: (pair[0].chunk_bytes, bool(pair[0].dims)))
     if read.stored_bytes >= read.chunk_bytes:
         return  # no way of opening it reads less
+    by = f", by {call}" if (call := call_behind(work, rechunk)) else ""
     yield Problem(
         "warning" if read.chunk_bytes > work.chunk_limit else "info",
         f"The chunks of {label(rechunk)} seem to take {format_size(rechunk.chunk_bytes)} each, but they were set "
-        f"after opening{_by(work, rechunk)}. So each task first reads {format_size(read.chunk_bytes)} in one "
+        f"after opening{by}. So each task first reads {format_size(read.chunk_bytes)} in one "
         f"piece, and only then cuts it up. A task can safely use only "
         f"{format_size(work.capacity.task_memory)}, since {work.capacity}.",
         {"read": read.chunk_bytes, "chunk": rechunk.chunk_bytes, "task_memory": work.capacity.task_memory},
         _better_call(work, read),
-        edits=at_opening(work, read, rechunk),
+        remedies=[chunks.at_opening(work, read, rechunk)],
+        rank=_rank(work, read.chunk_bytes),
     )
 
 
@@ -61,11 +64,11 @@ def _after_selecting(read: Step) -> list[Step]:
     ]
 
 
-def _by(work: Work, step: Step) -> str:
-    call = call_behind(script_of(work), step)
-    return f", by {script_of(work).quote(call)}" if call else ""
+def _rank(work: Work, size: int) -> int:
+    return _BEFORE_ANYTHING_PILES_UP if size > work.capacity.task_memory / 2 else _AFTER_WHAT_PILES_UP
 
 
+@rule("chunk-too-large", "work", 43, claims="fails", explains=explanations.too_large_for_a_task)
 def chunk_too_large(work: Work) -> Iterator[Problem]:
     def fits(step: Step) -> bool:
         """A widened or overlapped chunk on the way is already one of the copies that were allowed for."""
@@ -83,76 +86,74 @@ def chunk_too_large(work: Work) -> Iterator[Problem]:
     size = max((step.chunk_bytes for step in large), default=0)
     if not first or any(late.evidence["read"] == size for late in late_chunking(work)):
         return
-    first = (
-        [step for step in first if not any(other in large for other in list(step.ancestors())[1:])]
-        if len(first) < 50
-        else first
-    )
+    if len(first) < _MOST_COMPARED:
+        first = [step for step in first if not any(other in large for other in list(step.ancestors())[1:])]
     step = max(first, key=lambda step: (step.chunk_bytes, step.is_read, bool(step.dims)))
-    edits = smaller_chunks(work, first, size)
-    unsplittable = step.stored_bytes >= step.chunk_bytes
+    is_unsplittable = step.stored_bytes >= step.chunk_bytes
     yield Problem(
         "error" if size > work.capacity.usable else "warning",
-        f"{_why_large(work, step, size)} A task needs room for about {COPIES} chunks, but only "
-        f"{format_size(work.capacity.task_memory)} is free for it, since {work.capacity}.",
+        f"{_why_large(work, step)}{_growth(work, step, max(large, key=lambda step: step.chunk_bytes))} A task needs "
+        f"room for about {COPIES} chunks, but only {format_size(work.capacity.task_memory)} is free for it, since "
+        f"{work.capacity}.",
         {"chunk": size, "task_memory": work.capacity.task_memory},
         _better_call(work, step),
-        edits=edits or (roomier_workers(work, COPIES * size) if unsplittable else []),
+        remedies=[
+            layout.smaller_chunks(work, first, size),
+            workers.roomier_workers(work, COPIES * size) if is_unsplittable else None,
+        ],
+        rank=_rank(work, size),
     )
 
 
-def _why_large(work: Work, step: Step, size: int) -> str:
-    script, dims = script_of(work), dims_of(work, step)
-    call = call_behind(script, step)
-    line = script.binding(step.variable) or script.call
-    made = (
-        script.quote(call)
-        if call
-        else f"the step `{step.name}`" + (f" in {script.where(line)}" if line else "")
-    )
-    later = f" Later steps make that {format_size(size)}." if size > 1.5 * step.chunk_bytes else ""
-    each = format_size(step.chunk_bytes if later else size)
+def _why_large(work: Work, step: Step) -> str:
+    call, size, dims = call_behind(work, step), format_size(step.chunk_bytes), dims_of(work, step)
     if step.is_rechunk and (whole := made_whole(step)):
         along = " and ".join(
-            f"axis {dims[axis]}" if isinstance(dims, range) else f"`{dims[axis]}`" for axis in whole
+            f"axis {axis}" if isinstance(dims, range) else f"`{dims[axis]}`" for axis in whole
         )
-        return f"All of {along} is put into one chunk by {made}, so each chunk takes {each}.{later}"
+        along = "one dimension" if isinstance(dims, range) and work.computation.labelled else along
+        return f"All of {along} is put into one chunk{f' by {call}' if call else ''}, so each chunk takes {size}."
     if step.is_read:
-        why = (
-            "a whole file's variable"
-            if step.chunks == 1
-            else "as it is stored"
-            if step.stored == step.chunk
-            else "as it is read"
-        )
-        return f"Each chunk of {label(step)} takes {each}, {why}{f', from {made}' if call else ''}.{later}"
-    return f"From {made} on, each chunk{f' of {label(step)}' if step.variable else ''} takes {each}.{later}"
+        why = "as it is stored" if step.stored == step.chunk else "as it is read"
+        why = "a whole file's variable" if step.chunks == 1 else why
+        return f"Each chunk of {label(step)} takes {size}, {why}{f', from {call}' if call else ''}."
+    if call:
+        return f"{capitalised(call)} makes chunks of {size}."
+    return f"On the way to {label(step) if step.variable else 'the result'}, each chunk comes to take {size}."
 
 
+def _growth(work: Work, first: Step, worst: Step) -> str:
+    if worst.chunk_bytes <= 1.5 * first.chunk_bytes:
+        return ""
+    call, size = call_behind(work, worst), format_size(worst.chunk_bytes)
+    if not call or call == call_behind(work, first):
+        return f" They then grow to {size}."
+    return f" {capitalised(call)} then {'joins them into' if worst.is_rechunk else 'makes'} chunks of {size}."
+
+
+@rule("all-to-all", "work", 45, claims="spills", explains=explanations.where_the_tasks_ran)
 def all_to_all(work: Work) -> Iterator[Problem]:
     for source, end, entangled in entangling_rechunks(work.steps):
         if entangled > work.room:
-            chunks, call = (
-                dict(zip(dims_of(work, end), end.chunk, strict=True)),
-                call_behind(script_of(work), end),
-            )
+            lengths = dict(zip(dims_of(work, end), end.chunk, strict=True))
             whole = [f"`{end.dims[axis]}`" for axis in made_whole(end) if end.dims]
             yield Problem(
                 "warning",
-                f"{capitalised(script_of(work).quote(call)) if call else 'A step'} cuts {label(source)} into "
+                f"{capitalised(call_behind(work, end, 'a step'))} cuts {label(source)} into "
                 f"chunks of another shape{f', with all of {whole[0]} in each chunk' if whole else ''}. Each new "
                 f"chunk needs a piece of many old ones, so {format_size(entangled)} must be in memory together, "
                 f"or be moved to disk. There is room for only {format_size(work.room)}.",
                 {"entangled": entangled, "room": work.room},
                 advice(
                     "In place of .chunk(), copy the data once to a store that has those chunks:",
-                    rechunk_call(chunks, source.variable or "..."),
+                    rechunk_call(lengths, source.variable or "..."),
                 ),
-                edits=other_layout(work, end),
+                remedies=[layout.other_layout(work, end)],
             )
             return
 
 
+@rule("read-amplification", "work", 45)
 def read_amplification(work: Work) -> Iterator[Problem]:
     reads = [step for step in work.steps if step.is_read and step.chunks > 1]
     if step := max(reads, key=lambda step: (step.nbytes, bool(step.stored)), default=None):
@@ -165,10 +166,16 @@ def read_amplification(work: Work) -> Iterator[Problem]:
                 "you use. If you need this shape, copy the data once with `mk.rechunk`.",
                 {"factor": factor, "used": used},
                 _better_call(work, step),
-                edits=reopened(work, step, good_chunks(work, step)),
+                remedies=[chunks.at_source(work, step, good_chunks(work, step))],
             )
 
 
+def _fills_the_kernel(problem: Problem, evidence: Evidence) -> bool:
+    incident = explanations.incident_of(evidence)
+    return incident.in_kernel and problem.evidence["chunks"] * _TASK_SIZE >= incident.rise / 20
+
+
+@rule("too-many-chunks", "work", 45, explains=_fills_the_kernel)
 def too_many_chunks(work: Work) -> Iterator[Problem]:
     if work.computation.verb == "open":
         yield from _too_many_to_open(work)
@@ -176,7 +183,9 @@ def too_many_chunks(work: Work) -> Iterator[Problem]:
     small = [
         step
         for step in work.steps
-        if step.shape and step.is_made and 40 * step.chunk_bytes < min(work.chunk_limit, 2**27)
+        if step.shape
+        and step.is_made
+        and _FAR_TOO_SMALL * step.chunk_bytes < min(work.chunk_limit, LARGEST_CHUNK)
     ]
     sources = [step for step in small if step.is_source]
     at_source = int(sum(step.chunks * step.stands_for for step in sources))
@@ -190,27 +199,25 @@ def too_many_chunks(work: Work) -> Iterator[Problem]:
             "scheduler, which hands out Dask's work, needs time and memory for every chunk in every step.",
             {"chunks": number, "chunk": step.chunk_bytes},
             _better_call(work, step),
-            edits=larger_chunks(work, step),
+            remedies=[chunks.larger(work, step)],
         )
 
 
 def _too_many_to_open(work: Work) -> Iterator[Problem]:
-    script, step = script_of(work), work.steps[0]
-    call = script.call or next(reversed(calls(script.relevant, OPENERS)), None)
-    opens = call and call.name in OPENERS
+    step = work.steps[0]
     if step.chunks >= MANY_CHUNKS:
         yield Problem(
             "warning",
-            f"{capitalised(script.quote(call)) if call else 'The code'} cuts a variable of "
+            f"{capitalised(starting_call(work, 'the code'))} cuts a variable of "
             f"{format_size(step.nbytes)} into {step.chunks:,} chunks. Dask keeps a note of each, for every "
             "variable, before any data is read. Select what you need first, and call `.chunk()` on that.",
             {"chunks": step.chunks, "chunk": step.chunk_bytes},
             advice("Open the data with chunks=None, select what you need, and only then call .chunk()."),
-            edits=call.with_keyword("chunks", "None") if call and opens else [],
-            sure=bool(calls(script.after(call), {"sel", "isel"})) if call else False,
+            remedies=[chunks.none_at_opening(work)],
         )
 
 
+@rule("chunk-too-large", "chunk_plan", 29)
 def given_too_large(plan: ChunkPlan) -> Iterator[Problem]:
     for variable in plan._variables:
         if (size := variable.bytes_in(plan._lengths[variable.name])) <= plan.task_memory // COPIES:
@@ -219,11 +226,7 @@ def given_too_large(plan: ChunkPlan) -> Iterator[Problem]:
             cause, fix = "The chunks that you gave", advice("Give smaller chunks, or leave chunks= out.")
         else:
             cause = "The file's own chunks cannot be read in parts. They"
-            script, memory = Script(plan._code), size_argument(2 * COPIES * size)
-            own = fix_from(
-                script, cluster_edits(script, memory, 1), "Start the cluster like this:", sure=False
-            )
-            fix = own or advice("Start a cluster with:", f'threads=1, memory="{memory}"')
+            fix = _one_thread_and_more_memory(plan, COPIES * size)
         summary = (
             f"{cause} take {format_size(size)} each in {variable.name}. A task needs room for about four chunks, "
             f"but only {format_size(plan.task_memory)} is free for it."
@@ -232,12 +235,22 @@ def given_too_large(plan: ChunkPlan) -> Iterator[Problem]:
         return
 
 
+def _one_thread_and_more_memory(plan: ChunkPlan, task_memory: int) -> str:
+    now = plan._capacity or Capacity(plan.task_memory, 1)
+    memory = max(rounded(now.memory_for(task_memory)), now.memory if now.clustered else 0)
+    new = workers.resized(plan._cluster, now, 1, memory) if plan._cluster else Capacity(memory, 1)
+    return advice(
+        "Start a cluster like this:", workers.sizes_text(plan._cluster, new, in_notebook=plan._in_notebook)
+    )
+
+
 def _better_call(work: Work, step: Step) -> str:
     dims = dims_of(work, step)
-    chunks = good_chunks(work, step, [dims[axis] for axis in made_whole(step)] if step.is_rechunk else ())
-    if work.computation.labelled and step.is_read:
-        return advice("Add this to the call that opens the data:", f"chunks={chunks!r}")
-    shown = tuple(chunks.values()) if isinstance(dims, range) else chunks
-    return advice(
-        f"Where the inputs of `{step.variable or step.name}` are opened or made, give:", f"chunks={shown!r}"
-    )
+    lengths = good_chunks(work, step, [dims[axis] for axis in made_whole(step)] if step.is_rechunk else ())
+    if isinstance(dims, range) and work.computation.labelled:
+        size = format_size(math.prod(lengths.values()) * step.itemsize)
+        return advice(f"Open the data in other chunks, so that these come to take about {size}.")
+    shown = tuple(lengths.values()) if isinstance(dims, range) else lengths
+    source = max((one for one in step.ancestors() if one.is_source), key=lambda one: one.nbytes, default=step)
+    call = call_behind(work, source, f"the call that opens or makes {label(source)}")
+    return advice(f"Give this to {call}:", f"chunks={shown!r}")

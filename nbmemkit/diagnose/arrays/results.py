@@ -1,32 +1,30 @@
 """Data and results that are loaded, carried or kept whole."""
 
-import itertools
+import ast
 from collections.abc import Iterator
 
-from ...model.computation import Step, Work
+from ...forecast.waiting import Wait, waits_for_reductions
+from ...model.computation import Work
 from ...model.units import MiB, capitalised, format_size
-from ...usercode.script import calls, script_of
-from ..chunk_edits import groups_in_one_chunk
-from ..operations import label
-from ..problem import Problem, advice
-from ..result_edits import (
-    anomaly_by_block,
-    computed_first,
-    in_the_kernel,
-    opened_in_chunks,
-    scattered,
-    unchunked_openers,
-    without_loading,
-    without_persisting,
-)
+from ...remedies import layout, piecewise, streaming, workers
+from ...remedies.compute_first import computed_first
+from ...remedies.fix import advice
+from ...remedies.remedy import Remedy
+from ...remedies.send_once import sent_once
+from ...usercode.script import script_of, site_behind
+from .. import explanations
+from ..evidence import Evidence
+from ..rule import Problem, rule
+from ..wording import call_behind, label, starting_call
 
 NOTABLE = 64 * MiB
 _OPEN_IN_CHUNKS = (
     "Open the data with mk.open_dataset in place of xarray's function, and keep your other arguments."
 )
-_MOST_JOINS = 40
+FIRST_OF_THE_WORK = 40  # a rank
 
 
+@rule("data-in-graph", "work", 42, explains=explanations.fills_the_graph)
 def data_in_graph(work: Work) -> Iterator[Problem]:
     size = int(sum(step.embedded * step.stands_for for step in work.steps))
     if size < NOTABLE:
@@ -40,10 +38,8 @@ def data_in_graph(work: Work) -> Iterator[Problem]:
             f"The arguments of `{step.name}` put {format_size(size)} inside the graph, which is Dask's list of "
             f"tasks{travels}."
         )
-        fix, edits = (
-            advice("Let each task read its own data, or send an array ahead with client.scatter."),
-            scattered(work, step.name),
-        )
+        fix = advice("Let each task read its own data, or send an array ahead with client.scatter.")
+        remedies = [sent_once(work)]
     else:
         summary = (
             f"{format_size(size)} of {label(step)} is already loaded, and sits inside the graph, which is Dask's "
@@ -55,13 +51,25 @@ def data_in_graph(work: Work) -> Iterator[Problem]:
             if work.computation.labelled
             else "Let the tasks read or make the data, as da.from_zarr does."
         )
-        loads = calls(script_of(work).behind(step.variable), {"load", "compute"})
-        edits = [] if loads and loads != [script_of(work).call] else opened_in_chunks(work, step.variable)
-        edits = edits or in_the_kernel(work, size)
+        remedies = [
+            streaming.in_chunks(work, site_behind(work, step), step),
+            workers.in_the_kernel(work, size),
+        ]
     harmful = work.capacity.clustered or size > work.own_limit / 10
-    yield Problem("warning" if harmful else "info", summary, {"embedded": size}, fix, edits=edits)
+    rank = (
+        FIRST_OF_THE_WORK if size > work.capacity.usable else None
+    )  # the graph arrives before any task runs
+    yield Problem(
+        "warning" if harmful else "info", summary, {"embedded": size}, fix, remedies=remedies, rank=rank
+    )
 
 
+def _is_much_of_the_rise(problem: Problem, evidence: Evidence) -> bool:
+    incident = explanations.incident_of(evidence)
+    return problem.severity != "info" and incident.in_kernel and problem.evidence["size"] >= incident.rise / 5
+
+
+@rule("not-lazy", "work", 42, explains=_is_much_of_the_rise)
 def not_lazy(work: Work) -> Iterator[Problem]:
     computation, script = work.computation, script_of(work)
     size, name = computation.unchunked, computation.name
@@ -74,18 +82,23 @@ def not_lazy(work: Work) -> Iterator[Problem]:
             if computation.loaded
             else "is loaded whole when it is first used"
         )
-        openers = unchunked_openers(script, name)
-        why = f" It was opened by {script.quote(openers[-1])}, without `chunks=`." if openers else ""
+        running = next((site for site in script.lines if site.place == script.running), None)
+        opener = streaming.opener_of(script, name) or next(
+            iter(streaming.unchunked_openers(script.relevant)), None
+        )
+        why = f" It was opened by {script.quote(opener)}, without `chunks=`." if opener else ""
+        is_in_use = work.incident and not computation.loaded
         yield Problem(
             "warning" if harmful else "info",
             f"{'The data' if name in ('', '...') else f'`{name}`'} ({format_size(size)}) has no Dask chunks and "
             f"{state}. The kernel has {format_size(work.own_limit)}.{why}",
             {"size": size, "limit": work.own_limit},
             advice(_OPEN_IN_CHUNKS),
-            edits=opened_in_chunks(work, name),
+            remedies=[streaming.in_chunks(work, running, computation.largest_unchunked)] if is_in_use else [],
         )
 
 
+@rule("result-too-large", "work", 44, claims="fails", explains=explanations.was_computing)
 def result_too_large(work: Work) -> Iterator[Problem]:
     """The pieces and the whole exist together for a moment, on one worker and then in the kernel."""
     computation, incident, script = work.computation, work.incident, script_of(work)
@@ -104,7 +117,7 @@ def result_too_large(work: Work) -> Iterator[Problem]:
         return
     limit, where = (work.own_limit, "the kernel") if in_kernel else (capacity.memory, "one worker")
     if incident:
-        asked = capitalised(script.quote(script.call)) if script.call else "The code"
+        asked = capitalised(starting_call(work, "the code"))
         summary = f"{asked} asks for the whole result, {format_size(size)}, whatever the chunks. It is put together in"
     else:
         summary = f"`.compute()`, `.values` or a plot would bring {format_size(size)} into"
@@ -120,12 +133,25 @@ def result_too_large(work: Work) -> Iterator[Problem]:
             "To write it to a new store instead, piece by piece:",
             f'mk.to_zarr({data or "..."}, "result.zarr")',
         ),
-        edits=(without_loading(work) or in_the_kernel(work, size)) if incident else [],
+        remedies=_for_a_large_result(work, size) if incident else [],
+        rank=FIRST_OF_THE_WORK if incident and incident.assembling else None,
     )
 
 
+def _for_a_large_result(work: Work, size: int) -> list[Remedy | None]:
+    """A variable is kept if it fits once. What has no name need not be loaded at all."""
+    call, kept, streamed = (
+        script_of(work).call,
+        piecewise.piece_by_piece(work),
+        streaming.without_loading(work),
+    )
+    is_named = call and call.parent and isinstance(call.parent.node, ast.Assign)
+    return [*([kept, streamed] if is_named else [streamed, kept]), workers.in_the_kernel(work, size)]
+
+
+@rule("persist-too-large", "work", 42, claims="spills", explains=explanations.where_the_tasks_ran)
 def persist_too_large(work: Work) -> Iterator[Problem]:
-    computation, incident, script = work.computation, work.incident, script_of(work)
+    computation, incident = work.computation, work.incident
     kept = [step for step in work.steps if step.persisted]
     variable = max(kept, key=lambda step: step.nbytes).variable if kept else ""
     size = int(sum(step.nbytes * step.stands_for for step in kept))
@@ -133,7 +159,7 @@ def persist_too_large(work: Work) -> Iterator[Problem]:
     if computation.verb == "persist" and (computation.result or 0) > size:
         size, what = (
             size + (computation.result or 0),
-            capitalised(script.quote(script.call)) if script.call else "`persist()`",
+            capitalised(starting_call(work, "`persist()`")),
         )
     elif computation.verb == "submit" and incident:
         size, what = (
@@ -153,7 +179,7 @@ def persist_too_large(work: Work) -> Iterator[Problem]:
                 if futures
                 else "Leave persist() out, or persist a smaller selection or a reduced result."
             ),
-            edits=[] if futures else without_persisting(work, variable),
+            remedies=[] if futures else [streaming.without_persisting(work)],
         )
 
 
@@ -165,76 +191,42 @@ def went_to_disk(work: Work) -> str:
     )
 
 
+@rule("inputs-held", "work", 46, claims="spills", explains=explanations.where_the_tasks_ran)
 def inputs_held(work: Work, *, is_trouble: bool = False) -> Iterator[Problem]:
     """One step needs both the data and a reduction of it, as in `x - x.mean()`. A forecast may say it `is_trouble`."""
-    incident = work.incident
-    joins = [step for step in work.steps if len(step.inputs) > 1 and not step.joins_arrays]
-    found = [
-        one for join in joins[:_MOST_JOINS] if (one := _waiting_at(join)) and one[0].nbytes > work.room / 2
-    ]
-    if not found or work.capacity.assumed:
+    waits = [wait for wait in waits_for_reductions(work.steps) if wait.data.nbytes > work.room / 2]
+    wait = max(waits, key=lambda one: (one.data.nbytes, one.data.is_variable), default=None)
+    if not wait or work.capacity.assumed or not _holds_too_much(work, wait, is_trouble=is_trouble):
         return
-    data, reduction, leading = max(found, key=lambda one: (one[0].nbytes, one[0].is_variable))
-    grouped = reduction.name.startswith("groupby") or any(user.joins_arrays for user in reduction.users)
-    held = data.nbytes if grouped else data.nbytes // reduction.chunks
-    if incident:
-        measured = incident.rise if incident.in_kernel else incident.held
-        if held < 4 * data.chunk_bytes or measured < work.room / 3 or data.nbytes < measured / 6:
-            return
-    elif held < work.room / 3 if is_trouble else grouped or held < work.room:
-        return
-    script, firsts = script_of(work), [computed_first(work, step, between) for _, step, between in found]
-    sites, edits = [site for site, _ in firsts if site], [edit for _, more in firsts for edit in more]
-    cure = "If you compute first what they wait for, the chunks can pass through one by one."
-    is_small = max(step.nbytes for step in leading if step.is_variable or step is reduction) <= NOTABLE / 2
-    if grouped and is_small and len(found) == 1 and (by_block := anomaly_by_block(work, reduction, leading)):
-        edits = by_block
-    elif grouped:
-        edits, cure = (
-            groups_in_one_chunk(work, data),
-            "If each chunk holds all the groups, no chunk has to wait for another.",
-        )
-    named = next((step.variable for one in found for step in one[2] if step.is_variable), "")
-    what = (
-        f"`{named}`" if named else script.quote(sites[0]) if sites else f"its {reduction.name.split('_')[0]}"
-    )
-    who = "The workers" if work.capacity.clustered else "The kernel"
+    data, grouped = wait.data, wait.is_grouped
+    named = next((f"`{one.named.variable}`" for one in waits if one.named), "")
+    what = named or call_behind(work, wait.reduction, f"its {wait.reduction.name.split('_')[0]}")
+    if grouped:
+        cure = "If each chunk holds all the groups, no chunk has to wait for another."
+        words = "Copy the data with mk.rechunk into chunks that hold all of the grouped dimension, and use the copy."
+    else:
+        cure = "If you compute first what they wait for, the chunks can pass through one by one."
+        words = "Compute the reduction first, with .compute(), and use that result in the rest."
     yield Problem(
         "warning",
-        f"{who} {'had' if incident else 'would have'} to keep {'much' if grouped else 'all'} of {label(data)} "
-        f"({format_size(data.nbytes)}) at once, but there is room for only {format_size(work.room)}. Each chunk "
-        f"waits for {what}, which is not known until the last chunk {'of its group ' if grouped else ''}has "
-        f"been read.{went_to_disk(work)} {cure}",
+        f"{'The workers' if work.capacity.clustered else 'The kernel'} {'had' if work.incident else 'would have'} to "
+        f"keep {'much' if grouped else 'all'} of {label(data)} ({format_size(data.nbytes)}) at once, but there is "
+        f"room for only {format_size(work.room)}. Each chunk waits for {what}, which is not known until the last "
+        f"chunk {'of its group ' if grouped else ''}has been read.{went_to_disk(work)} {cure}",
         {"size": data.nbytes, "room": work.room},
-        advice(
-            "Copy the data with mk.rechunk into chunks that hold all of the grouped dimension, and use the copy."
-            if grouped
-            else "Compute the reduction first, with .compute(), and use that result in the rest."
-        ),
-        edits=edits,
+        advice(words),
+        remedies=[layout.groups_in_one_chunk(work, data)]
+        if grouped
+        else [*computed_first(work, waits), None],
     )
 
 
-def _waiting_at(join: Step) -> tuple[Step, Step, list[Step]] | None:
-    """(the data that waits, the reduction that it waits for, the steps that lead from the reduction to `join`)."""
-    for large, other in itertools.permutations(join.inputs[:4], 2):
-        upstream = large.ancestors()
-        between = [step for step in other.ancestors() if step not in upstream]
-        reductions = (
-            step for step in between if step.name.endswith("aggregate") or step.name.startswith("groupby")
-        )
-        reduction = next((step for step in reductions if 2 * step.nbytes <= large.nbytes), None)
-        behind = reduction.ancestors() if reduction else {}
-        shared = [
-            step
-            for step in upstream
-            if step in behind and not step.persisted and 8 * step.nbytes >= large.nbytes
-        ]
-        if reduction and shared:
-            data = next((step for step in shared if step.is_variable), shared[0])
-            return (
-                data,
-                reduction,
-                [step for step in reversed(between) if step is reduction or step not in behind],
-            )
-    return None
+def _holds_too_much(work: Work, wait: Wait, *, is_trouble: bool) -> bool:
+    data, incident = wait.data, work.incident
+    held = data.nbytes if wait.is_grouped else data.nbytes // wait.reduction.chunks
+    if incident:
+        measured = incident.rise if incident.in_kernel else incident.held
+        return held >= 4 * data.chunk_bytes and measured >= work.room / 3 and data.nbytes >= measured / 6
+    if is_trouble:
+        return held >= work.room / 3
+    return held >= work.room and not wait.is_grouped

@@ -8,13 +8,18 @@ from ...model.environment import KNOWN, READ_AT_START, THREAD_VARIABLES
 from ...model.errors import closest
 from ...model.survey import Group, Survey
 from ...model.units import GiB, MiB, count, format_size, size_argument
-from ..problem import Problem, advice
+from ...remedies.fix import advice
+from .. import explanations
+from ..evidence import Evidence
+from ..rule import Problem, rule
 
 
+@rule("env-misspelt", "cluster_plan", 13)
 def misspelt_in_plan(plan: ClusterPlan) -> Iterator[Problem]:
     return _misspellings(plan._request.env)
 
 
+@rule("env-misspelt", "survey", 13)
 def misspelt_on_workers(survey: Survey) -> Iterator[Problem]:
     for group in survey.groups:
         yield from _misspellings({**survey.requested, **(group.started_with or {}), **group.environ})
@@ -38,6 +43,7 @@ def _memory_fix(size: int) -> str:
     return advice("Start the cluster with this for each worker:", f'memory="{size_argument(size)}"')
 
 
+@rule("env-unverified", "survey", 12, is_symptom=True)
 def unverified(survey: Survey) -> Iterator[Problem]:
     if survey.silent or not survey.groups:
         who = (
@@ -60,6 +66,7 @@ def unverified(survey: Survey) -> Iterator[Problem]:
             yield Problem("info", summary, {"workers": group.workers}, _env_fix("SPT_NOENV", "1"))
 
 
+@rule("env-not-in-effect", "survey", 14)
 def not_in_effect(survey: Survey) -> Iterator[Problem]:
     for group in survey.groups:
         if group.started_with is None:
@@ -79,6 +86,7 @@ def not_in_effect(survey: Survey) -> Iterator[Problem]:
             yield Problem("warning", summary, {"workers": group.workers}, _env_fix(name, wanted))
 
 
+@rule("limit-mismatch", "cluster_plan", 15)
 def overcommitted(plan: ClusterPlan) -> Iterator[Problem]:
     limit, workers = plan._limit, plan._request.most_workers or plan.workers
     total = workers * (plan.memory or 0)
@@ -98,6 +106,7 @@ def overcommitted(plan: ClusterPlan) -> Iterator[Problem]:
         )
 
 
+@rule("limit-mismatch", "cluster_plan", 15)
 def job_at_odds_with_plan(plan: ClusterPlan) -> Iterator[Problem]:
     asked, memory, per_job = plan._job_memory, plan.memory or 0, plan._workers_per_job
     total = memory * per_job
@@ -118,6 +127,7 @@ def job_at_odds_with_plan(plan: ClusterPlan) -> Iterator[Problem]:
     )
 
 
+@rule("limit-mismatch", "survey", 57, explains=explanations.killed_by_the_system)
 def job_at_odds_with_workers(survey: Survey) -> Iterator[Problem]:
     for group in survey.groups:
         yield from _limits(group, survey.plan)
@@ -156,6 +166,11 @@ def _limits(group: Group, plan: ClusterPlan | None) -> Iterator[Problem]:
     yield Problem("warning", summary, evidence, fix)
 
 
+def _did_spill(problem: Problem, evidence: Evidence) -> bool:
+    return bool(explanations.incident_of(evidence).spilled)
+
+
+@rule("tmpfs", "survey", 58, explains=_did_spill)
 def spill_in_memory(survey: Survey) -> Iterator[Problem]:
     fix = advice(
         "Start the cluster with a folder on a disk of the node, such as:", 'local_directory="/var/tmp"'
@@ -169,6 +184,7 @@ def spill_in_memory(survey: Survey) -> Iterator[Problem]:
             yield Problem("warning", summary, {"workers": group.workers}, fix)
 
 
+@rule("job-failed", "survey", 10)
 def job_failed(survey: Survey) -> Iterator[Problem]:
     for failure in survey.failures:
         yield Problem(
@@ -179,6 +195,7 @@ def job_failed(survey: Survey) -> Iterator[Problem]:
         )
 
 
+@rule("job-pending", "survey", 11)
 def job_pending(survey: Survey) -> Iterator[Problem]:
     fix = advice("Short jobs start sooner, so you could ask for:", 'walltime="00:30:00"')
     for why in survey.waits:

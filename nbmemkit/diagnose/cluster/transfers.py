@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from ...model.events import Fetched
 from ...model.timeline import Timeline
 from ...model.units import MiB, format_size
-from ..fixes import WORK_IN_CHUNKS, WRITE_THE_RESULT
-from ..problem import Problem, advice
+from ...remedies.fix import advice
+from ..general_advice import WORK_IN_CHUNKS, WRITE_THE_RESULT
+from ..rule import Problem, rule
 
 _MANY_OBJECTS = 50_000
 _MANY_TASKS = 50_000
 
 
+@rule("loaded-in-kernel", "timeline", 94, is_shallow=True)
 def loaded_in_kernel(timeline: Timeline) -> Iterator[Problem]:
     """Only data that came from the workers or from files: an array that the code made was wanted."""
     for main, size in timeline.sizes("main"):
@@ -38,6 +40,7 @@ def loaded_in_kernel(timeline: Timeline) -> Iterator[Problem]:
         )
 
 
+@rule("costly-results", "timeline", 93)
 def costly_results(timeline: Timeline) -> Iterator[Problem]:
     fetches = timeline.events(Fetched)
     objects = sum(event.objects for event in fetches)
@@ -53,6 +56,7 @@ def costly_results(timeline: Timeline) -> Iterator[Problem]:
         )
 
 
+@rule("scheduler-growth", "timeline", 93, is_shallow=True)
 def scheduler_growth(timeline: Timeline) -> Iterator[Problem]:
     most = max(
         (s.peak for source in timeline.with_role("scheduler") if (s := timeline.metric(source, "tasks"))),

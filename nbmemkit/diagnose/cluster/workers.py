@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...model.code import makes_cluster
 from ...model.events import JobEnded, Stalled, WorkerLeft, WorkerOverLimit
-from ...model.payloads import code_at
 from ...model.tasks import is_assembly
 from ...model.timeline import Source, Timeline
 from ...model.units import count, format_seconds, format_size
+from ...remedies.fix import advice
+from ...remedies.workers import sizes_text
 from ...usercode.lines import sightings
-from ...usercode.script import Script
-from ..fixes import WRITE_THE_RESULT, more_memory
-from ..problem import Problem, advice
+from ..general_advice import WRITE_THE_RESULT
+from ..more_memory import more_memory
 from ..process.full_jobs import memory_killed_in
+from ..recorded_work import last_work, work_at
+from ..rule import Problem, rule
+from ..wording import task_title
 
 _SCALING = 10.0  # seconds from a request for fewer workers until they have gone
 _PATIENCE = 6.0  # Dask aims to finish what waits within 5 s
@@ -54,20 +56,23 @@ def _deaths(timeline: Timeline) -> Iterator[_Death]:
             yield _Death(worker, event, sizes.get(worker.id) or _last_size(timeline, worker), job, proof)
 
 
+@rule("worker-killed", "timeline", 90, is_symptom=True)
 def worker_killed(timeline: Timeline) -> Iterator[Problem]:
     if not (killed := [death for death in _deaths(timeline) if death.proof]):
         return
     worker, event, size, _, proof = killed[0]
-    others = f" {count(len(killed), 'worker')} died this way." if len(killed) > 1 else ""
+    names = {death.worker.name for death in killed}  # a restarted worker keeps its name
+    others = f" {count(len(names), 'worker')} died this way." if len(names) > 1 else ""
+    others += f" Workers were killed {len(killed)} times in all." if len(killed) > len(names) else ""
     limit = f" of its {format_size(worker.limit)}" if worker.limit else ""
     tasks = _suspects(timeline, worker, event)
     assembling = any(map(is_assembly, tasks))
     yield Problem(
         "error",
-        f"{worker.title} ran out of memory{_running(_named(timeline, worker, event))}. It was last seen at "
+        f"{worker.title} ran out of memory{_running(timeline, _named(timeline, worker, event))}. It was last seen at "
         f"{format_size(size)}{limit}, and {proof}.{others}{_ASSEMBLING if assembling else ''}",
         {
-            "workers": len(killed),
+            "workers": len(names),
             "last_size": size,
             "assembling": assembling,
             **({"limit": worker.limit} if worker.limit else {}),
@@ -78,6 +83,7 @@ def worker_killed(timeline: Timeline) -> Iterator[Problem]:
     )
 
 
+@rule("worker-lost", "timeline", 91, is_symptom=True)
 def worker_lost(timeline: Timeline) -> Iterator[Problem]:
     unexplained = (death for death in _deaths(timeline) if not death.proof)
     if not (
@@ -89,9 +95,9 @@ def worker_lost(timeline: Timeline) -> Iterator[Problem]:
     out_of_time = job and any(word in job.line for word in ("TIME LIMIT", "walltime", "RUNLIMIT"))
     yield Problem(
         "warning",
-        f"{worker.title} ended{_running(_named(timeline, worker, event))} at {format_size(size)}, with "
+        f"{worker.title} ended{_running(timeline, _named(timeline, worker, event))} at {format_size(size)}, with "
         f"no evidence that memory was the cause. {cause}",
-        {"workers": len(lost), "last_size": size},
+        {"workers": len({death.worker.name for death in lost}), "last_size": size},
         _MORE_TIME if out_of_time else "import distributed\ndistributed.get_client().get_scheduler_logs(20)",
         event.time,
     )
@@ -124,12 +130,14 @@ def _named(timeline: Timeline, worker: Source, death: WorkerLeft) -> Sequence[st
     return list(dict.fromkeys(tasks or map(timeline.task_name, _suspects(timeline, worker, death))))
 
 
-def _running(tasks: Sequence[str]) -> str:
+def _running(timeline: Timeline, tasks: Sequence[str]) -> str:
     if any(map(is_assembly, tasks)):
         return " while it put the result together"
-    return f" while running {' or '.join(f'`{task}`' for task in tasks)}" if tasks else ""
+    titles = dict.fromkeys(task_title(last_work(timeline), task) for task in tasks)
+    return f" while running {' or '.join(titles)}" if tasks else ""
 
 
+@rule("stalled", "timeline", 92, is_symptom=True)
 def stalled(timeline: Timeline) -> Iterator[Problem]:
     """A stall that passed counts only if it was long. Workers that are still being started are no stall."""
     events = [
@@ -160,14 +168,12 @@ def stalled(timeline: Timeline) -> Iterator[Problem]:
         event.last_exit in ("memory", "lost") and "maximum" not in metrics and event.seconds >= 2 * _STALL
     ):
         why = _LAST_EXITS.get(event.last_exit, "None has connected.")
-        script = Script(code_at(timeline, event.time))
-        line = next(
-            (
-                passage.text.strip()
-                for passage in reversed(script.passages)
-                if makes_cluster(passage.text) and "Client(cluster" not in passage.text
-            ),
-            "",
+        work = work_at(timeline, event.time)
+        cluster, has_sizes = work.computation.cluster, work.capacity.clustered
+        line = (
+            sizes_text(cluster, work.capacity, in_notebook=True)
+            if cluster and cluster.line and has_sizes
+            else ""
         )
         words = "Interrupt the cell, and " + (
             "start the cluster again:" if line else "ask for workers again, as with:"
@@ -179,11 +185,15 @@ def stalled(timeline: Timeline) -> Iterator[Problem]:
             "error",
             summary,
             evidence,
-            advice(words, line or "client.cluster.scale(2)"),
+            advice(
+                words,
+                line or f"{(cluster and cluster.name) or 'client'}.cluster.scale({work.capacity.workers})",
+            ),
             event.time - event.seconds,
         )
 
 
+@rule("not-scaling", "timeline", 97)
 def not_scaling(timeline: Timeline) -> Iterator[Problem]:
     for scheduler in timeline.with_role("scheduler"):
         metrics = timeline.series.get(scheduler.id, {})

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from ...model.account import Account, Holding, Objects, Part, Stock
 from ...model.findings import Severity
 from ...model.units import MiB, count, format_size
-from ..problem import Problem, advice
+from ...remedies.fix import advice
+from .. import explanations
+from ..rule import Problem, rule
 
 _NOTABLE = 50 * MiB
 _MANY_FIGURES = 20
@@ -77,6 +80,7 @@ def cache_problem(library: str, size: int, where: str, severity: Severity = "war
     return Problem(severity, f"{format_size(size)} {where} {meaning}", {"size": size}, fix)
 
 
+@rule("native-cache", "account", 55, explains=explanations.most_of_the_account)
 def native_cache(account: Account) -> Iterator[Problem]:
     for where, parts, stocks in _places(account):
         if (size := parts[Part.NATIVE]) >= 2 * _NOTABLE * len(stocks):
@@ -85,13 +89,13 @@ def native_cache(account: Account) -> Iterator[Problem]:
                 library, size, where, "warning" if size >= 0.3 * parts.total() else "info"
             )
             yield (
-                problem._replace(fix=_CLOSE_FILES)
+                problem._replace(advice=_CLOSE_FILES)
                 if library == "netCDF" and stocks == [account.stock]
                 else problem
             )
 
 
-def large_part(part: Part, account: Account) -> Iterator[Problem]:
+def _large_part(part: Part, account: Account) -> Iterator[Problem]:
     least, share, meaning, fix = _PARTS[part]
     for where, parts, stocks in _places(account):
         if (size := parts[part]) >= least * len(stocks):
@@ -113,6 +117,7 @@ def described(objects: Objects, name: str) -> str:
     return f"`{name}` ({', '.join(filter(None, facts))})"
 
 
+@rule("large-variable", "account", 75, explains=explanations.most_of_the_account_unless_refused)
 def large_variable(account: Account) -> Iterator[Problem]:
     objects, limit = account.objects, account.limit
     name, holding = max(objects.variables.items(), key=lambda pair: pair[1].size, default=("", Holding()))
@@ -171,3 +176,29 @@ def open_clusters(forgotten: int) -> Iterator[Problem]:
             "`del` closes it."
         )
         yield Problem("warning", summary, {"clusters": forgotten}, _CLOSE_CLUSTERS)
+
+
+@rule("open-clusters", "account", 55, explains=explanations.most_of_the_account)
+def forgotten_clusters(account: Account) -> Iterator[Problem]:
+    return open_clusters(account.forgotten_clusters)
+
+
+@rule("held-futures", "account", 55, explains=explanations.most_of_the_account)
+def futures_in_variables(account: Account) -> Iterator[Problem]:
+    return held_futures(account.objects, account.room)
+
+
+@rule("open-figures", "account", 55, explains=explanations.most_of_the_account)
+def figures_in_pyplot(account: Account) -> Iterator[Problem]:
+    return open_figures(account.objects)
+
+
+for _code, _part in [
+    ("output-history", Part.HISTORY),
+    ("traceback-held", Part.TRACEBACKS),
+    ("cyclic-garbage", Part.GARBAGE),
+    ("allocator-held", Part.ALLOCATOR),
+    ("allocator-held", Part.PINNED),
+]:
+    rule(_code, "account", 55, explains=explanations.most_of_the_account)(partial(_large_part, _part))
+rule("unexplained", "account", 90, is_symptom=True)(partial(_large_part, Part.UNEXPLAINED))

@@ -8,7 +8,7 @@ from ...model.events import CellEnd, CellStart, Died, Statement
 from ...model.timeline import Source, Timeline
 from ...model.units import capitalised, format_size
 from ...usercode.lines import sightings
-from ..problem import Problem
+from ..rule import Problem, rule
 from .full_jobs import memory_killed_in
 
 _AT_THE_LIMIT = 0.93  # Jupyter's server, or the job's other processes, have the rest
@@ -16,6 +16,7 @@ _SIGKILL = 9
 _MOMENTS, _AN_INSTANT = 5.0, 0.3
 
 
+@rule("kernel-killed", "timeline", 0, is_symptom=True)
 def kernel_killed(timeline: Timeline) -> Iterator[Problem]:
     deaths, highest = timeline.events(Died), timeline.highest("main")
     if not (deaths and highest):

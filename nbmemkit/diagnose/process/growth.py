@@ -10,7 +10,7 @@ from ...model.series import Series
 from ...model.timeline import Source, Timeline
 from ...model.units import MiB, format_seconds, format_size
 from ...usercode.script import Script
-from ..problem import Problem
+from ..rule import Problem, rule
 from .trends import is_long
 
 _WINDOWS = 8
@@ -57,6 +57,7 @@ def _is_one_piece_of_work(timeline: Timeline) -> bool:
     )
 
 
+@rule("steady-growth", "timeline", 96, is_symptom=True)
 def steady_growth_on_workers(timeline: Timeline) -> Iterator[Problem]:
     """Results that the user keeps are managed, so a rising unmanaged floor is nothing that they asked for.
 
@@ -84,6 +85,7 @@ def steady_growth_on_workers(timeline: Timeline) -> Iterator[Problem]:
             return
 
 
+@rule("steady-growth", "timeline", 96, is_symptom=True)
 def steady_growth_in_main(timeline: Timeline) -> Iterator[Problem]:
     """Collecting results looks just like leaking, so this is an alarm only on course for the limit."""
     for main, series in timeline.sizes("main"):

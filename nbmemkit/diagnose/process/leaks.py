@@ -9,8 +9,10 @@ from typing import Literal, NamedTuple
 from ...model.account import Holding
 from ...model.repetitions import Counts, Reading, Repetitions
 from ...model.units import KiB, MiB, format_size, listing
-from ...usercode.script import Script, Site
-from ..problem import Problem, advice
+from ...remedies.fix import advice
+from ...usercode.script import Script
+from ...usercode.sites import Site
+from ..rule import Problem, rule
 from . import account_parts
 
 LeakVerdict = Literal["leak", "no leak", "too noisy to tell"]
@@ -95,20 +97,24 @@ def judge(readings: Sequence[Reading]) -> LeakVerdict:
     return "too noisy to tell" if "too noisy to tell" in found else "no leak"
 
 
+@rule("open-clusters", "repetitions", 25)
 def open_clusters(run: Repetitions) -> Iterator[Problem]:
     return account_parts.open_clusters(run.clusters_left_open if _rising(run.readings).clusters else 0)
 
 
+@rule("held-futures", "repetitions", 26)
 def held_futures(run: Repetitions) -> Iterator[Problem]:
     if _rising(run.readings).futures:
         yield from account_parts.held_futures(run.after, room=0)
 
 
+@rule("open-figures", "repetitions", 27)
 def open_figures(run: Repetitions) -> Iterator[Problem]:
     if judge(run.readings) == "leak":
         yield from account_parts.open_figures(run.after, run.before.open_figures + run.rounds - 1, math.inf)
 
 
+@rule("leak", "repetitions", 28)
 def leak(run: Repetitions) -> Iterator[Problem]:
     if judge(run.readings) != "leak":
         return
@@ -145,5 +151,9 @@ def leak(run: Repetitions) -> Iterator[Problem]:
 def _adding_to(name: str, script: Script) -> Site | None:
     """The one statement of the repeated code that changes a variable."""
     repeated = (site for site in script.lines if script.in_cell(site) or site.scope)
-    changing = [site for site in repeated if site.heads == [site.statement] and name in site.names.binds]
+    changing = [
+        site
+        for site in repeated
+        if site.heads == [site.statement] and name in site.names.binds | site.names.changes
+    ]
     return changing[0] if len(changing) == 1 else None

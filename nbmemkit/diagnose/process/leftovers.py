@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from ...model.account import Account, Part
 from ...model.events import Cached
 from ...model.units import format_size
-from ...usercode.script import script_at
-from ..problem import Problem, advice
+from ...remedies.fix import advice
+from ...usercode.script import script_of
+from .. import explanations
+from ..rule import Problem, rule
 from ..scene import Scene
 from . import account_parts
 
@@ -22,6 +24,7 @@ def _one_piece(scene: Scene) -> int:
     return scene.last.rise.asked if scene.last else 0
 
 
+@rule("large-variable", "scene", 63, explains=explanations.at_the_limit)
 def earlier_variables(scene: Scene) -> Iterator[Problem]:
     account = scene.account_before_statement()
     if not (scene.incident.in_kernel and account and account.objects.variables):
@@ -39,7 +42,7 @@ def earlier_variables(scene: Scene) -> Iterator[Problem]:
         if line and scene.last
         else ""
     )
-    script = script_at(scene)
+    script = script_of(scene.work)
     used = {
         name
         for site in script.lines
@@ -64,6 +67,7 @@ def _latest(scene: Scene) -> Account | None:
     return scene.account_before(scene.until) if scene.incident.in_kernel else None
 
 
+@rule("open-figures", "scene", 61, explains=explanations.at_the_limit)
 def kept_figures(scene: Scene) -> Iterator[Problem]:
     """Much of a figure is in compiled code, where it cannot be measured, so their number counts too."""
     if (account := _latest(scene)) and account.objects.figures.size >= max(
@@ -72,6 +76,7 @@ def kept_figures(scene: Scene) -> Iterator[Problem]:
         yield from account_parts.open_figures(account.objects, most=10**9, largest=scene.limit / 10)
 
 
+@rule("unsized-results", "scene", 50, explains=explanations.always)
 def unsized_results(scene: Scene) -> Iterator[Problem]:
     size, ran = (
         scene.reading("unsized"),
@@ -92,6 +97,7 @@ def unsized_results(scene: Scene) -> Iterator[Problem]:
         )
 
 
+@rule("native-cache", "scene", 65, explains=explanations.at_the_limit_or_growing)
 def native_cache(scene: Scene) -> Iterator[Problem]:
     """A cache's figure is the most that it can hold, so it counts only as far as nothing else explains the memory."""
     if account := _latest(scene):

@@ -1,21 +1,41 @@
 """A line or a task that itself needs more memory than there is."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...model.capacity import KILLED_AT, PAUSES_AT, Capacity
+from ...model.capacity import KILLED_AT, PAUSES_AT
 from ...model.units import capitalised, count, format_size
+from ...remedies import workers
+from ...remedies.fix import advice
+from ...remedies.remedy import Remedy
 from ...usercode.lines import Sighting
-from ...usercode.script import script_at
-from ..fixes import cluster_edits, more_memory
-from ..problem import Problem, advice
-from ..replacement import fix_from
+from ...usercode.script import script_of
+from .. import explanations
+from ..evidence import Evidence
+from ..more_memory import more_memory
+from ..rule import Problem, matches_in, rule
 from ..scene import Scene
+from ..wording import task_title
 
 _MUCH = 0.25  # of the limit
 _FAR_MORE = 2  # times a call's inputs
 
 
+def _is_all_that_is_known(problem: Problem, evidence: Evidence) -> bool:
+    """A line is only a place, so it gives way to any cause that the curves show."""
+    assert evidence.scene
+    scene = evidence.scene
+    has_no_chunks = bool(scene.last and scene.last.rise.call.startswith("xarray."))
+    for match in matches_in(Evidence(scene.timeline)):
+        seen = match.problem.evidence
+        only_read_files = "read" in seen and seen["fetched"] <= seen["read"] and not has_no_chunks
+        if not (match.rule.is_symptom or only_read_files):
+            return False
+    return explanations.at_the_limit(problem, evidence)
+
+
+@rule("hungry-line", "scene", 70, explains=_is_all_that_is_known)
 def hungry_line(scene: Scene) -> Iterator[Problem]:
     """One line, or those of one statement together, as the temporaries of a function are."""
     if not (scene.incident.in_kernel and scene.process and scene.lines and (line := scene.lines[0].line)):
@@ -99,6 +119,7 @@ class _Calls(NamedTuple):
     each: int | None  # what one needs, if a call has run alone to its end
 
 
+@rule("hungry-task", "scene", 64, explains=explanations.at_the_limit)
 def hungry_task(scene: Scene) -> Iterator[Problem]:
     calls = _running(scene) or _finished(scene)
     if not (calls and scene.process) or calls.added < max(
@@ -111,7 +132,7 @@ def hungry_task(scene: Scene) -> Iterator[Problem]:
     fit = min(int(safe // each), calls.together - 1)
     inputs = f", for inputs of {format_size(calls.inputs)}" if calls.inputs >= 2**20 else ""
     needs = "about" if calls.each or not cut_short else "more than"
-    summary = f"One call of `{calls.task}` needs {needs} {format_size(each)}{inputs}. "
+    summary = f"One call of {task_title(scene.work, calls.task)} needs {needs} {format_size(each)}{inputs}. "
     free = (1 if scene.incident.in_kernel else KILLED_AT) * scene.limit - calls.start
     allowed = f"{'a budget of ' if scene.budget else ''}{format_size(scene.limit)}"
     who = f"{'the kernel' if scene.incident.in_kernel else 'a worker'} with {allowed}"
@@ -139,7 +160,8 @@ def hungry_task(scene: Scene) -> Iterator[Problem]:
         "warning",
         summary,
         {"size": each, "limit": scene.limit, "at_once": calls.together, "fit": fit},
-        _fewer_at_once(scene, threads) if threads > 0 else _smaller_pieces(scene, calls, each),
+        _fewer_threads_advice(scene, threads) if threads > 0 else _smaller_pieces(scene, calls, each),
+        remedies=[_fewer_at_once(scene, threads)] if threads > 0 else [],
     )
 
 
@@ -178,25 +200,28 @@ def _finished(scene: Scene) -> _Calls | None:
     return _Calls(most.task, 1, most.alone, most.inputs, size.peak - most.alone, most.alone)
 
 
-def _fewer_at_once(scene: Scene, threads: int) -> str:
-    script = script_at(scene)
+def _fewer_at_once(scene: Scene, threads: int) -> Remedy | None:
+    """What the calls were seen to need decides, for the forecast does not know it."""
+    remedy = workers.fewer_threads(scene.work, threads)
+    return remedy and dataclasses.replace(remedy, changes=())
+
+
+def _fewer_threads_advice(scene: Scene, threads: int) -> str:
+    work = scene.work
     if scene.incident.in_kernel:
-        call = script.call if script.call and script.call.name in ("compute", "persist", "load") else None
-        edits = call.with_keyword("num_workers", str(threads)) if call else []
-        otherwise = f"dask.config.set(num_workers={threads})"
+        call = f"dask.config.set(num_workers={threads})"
     else:
-        edits, otherwise = cluster_edits(script, None, threads), f"threads_per_worker={threads}"
-    words = f"Run it on {count(threads, 'thread')}:"
-    return fix_from(script, edits, words, names_lost=scene.incident.killed_the_kernel) or advice(
-        words, otherwise
-    )
+        new = dataclasses.replace(work.capacity, threads=threads)
+        call = workers.sizes_text(work.computation.cluster, new, in_notebook=script_of(work).code.in_notebook)
+    return advice(f"Run it on {count(threads, 'thread')}:", call)
 
 
 def _smaller_pieces(scene: Scene, calls: _Calls, each: int) -> str:
     words = advice(
-        f"Give `{calls.task}` a smaller piece of the work in each call, or have it keep less at a time."
+        f"Give {task_title(scene.work, calls.task)} a smaller piece of the work in each call, "
+        "or have it keep less at a time."
     )
     if scene.incident.in_kernel or not scene.process:
         return words
-    needed = Capacity.memory_for(each * (2 if _is_cut_short(scene) and not calls.each else 1))
+    needed = scene.work.capacity.memory_for(each * (2 if _is_cut_short(scene) and not calls.each else 1))
     return f"{words}\n{more_memory(scene.timeline, scene.process, max(needed, 1.5 * scene.limit), only=True)}"

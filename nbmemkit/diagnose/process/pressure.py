@@ -7,13 +7,18 @@ from ...model.capacity import PAUSES_AT
 from ...model.events import Died, Raised, WorkerOverLimit, WorkerPaused
 from ...model.timeline import Source, Timeline
 from ...model.units import MiB, format_size
-from ..fixes import WORK_IN_CHUNKS, WRITE_THE_RESULT, more_memory
-from ..problem import Problem, advice
+from ...remedies.fix import advice
+from .. import explanations
+from ..evidence import Evidence
+from ..general_advice import WORK_IN_CHUNKS, WRITE_THE_RESULT
+from ..more_memory import more_memory
+from ..rule import Problem, rule
 
 NEAR = 0.9
 _DASKS_REFUSAL = re.compile(r"has (.+?) worth of input dep")
 
 
+@rule("near-limit", "timeline", 100, is_symptom=True)
 def near_limit(timeline: Timeline) -> Iterator[Problem]:
     """A process that was killed has a finding of its own."""
     paused = {event.source for event in timeline.events(WorkerPaused)}
@@ -42,6 +47,7 @@ def near_limit(timeline: Timeline) -> Iterator[Problem]:
             )
 
 
+@rule("near-limit", "timeline", 101, is_symptom=True)
 def near_limit_together(timeline: Timeline) -> Iterator[Problem]:
     """A process with those that it started."""
     for source, size in timeline.sizes("main", "worker"):
@@ -59,6 +65,7 @@ def near_limit_together(timeline: Timeline) -> Iterator[Problem]:
             return
 
 
+@rule("near-limit", "timeline", 99, is_symptom=True)
 def memory_error(timeline: Timeline) -> Iterator[Problem]:
     refusals = [event for event in timeline.events(Raised) if event.refused is not None]
     if refusals and (inputs := _DASKS_REFUSAL.search(refusals[-1].refused or "")):
@@ -82,12 +89,12 @@ def memory_error(timeline: Timeline) -> Iterator[Problem]:
         )
 
 
+@rule("spilling", "timeline", 98, is_symptom=True)
 def spilling(timeline: Timeline) -> Iterator[Problem]:
     spills = [
         (series.rise, source, series)
-        for source in timeline.with_role("worker")
-        if (series := timeline.metric(source, "spilled"))
-        and series.rise > max(64 * MiB, (source.limit or 0) / 10)
+        for source, series in timeline.of_each_worker("spilled")
+        if series.rise > max(64 * MiB, (source.limit or 0) / 10)
     ]
     if spills:
         rise, source, series = max(spills, key=lambda row: row[0])
@@ -103,6 +110,7 @@ def spilling(timeline: Timeline) -> Iterator[Problem]:
         )
 
 
+@rule("page-cache", "timeline", 80, explains=explanations.killed_by_the_system)
 def page_cache(timeline: Timeline) -> Iterator[Problem]:
     for job, usage in timeline.sizes("job"):
         cache, shared = timeline.metric(job, "cache"), timeline.metric(job, "shmem")
@@ -125,6 +133,14 @@ def page_cache(timeline: Timeline) -> Iterator[Problem]:
             return
 
 
+def _is_most_of_the_limit(problem: Problem, evidence: Evidence) -> bool:
+    return (
+        explanations.at_the_limit(problem, evidence)
+        and problem.evidence["growth"] > problem.evidence["limit"] / 2
+    )
+
+
+@rule("tmpfs", "timeline", 31, explains=_is_most_of_the_limit)
 def tmpfs(timeline: Timeline) -> Iterator[Problem]:
     jobs = timeline.with_role("job")
     own_limit = min((source.limit for source in timeline.with_role("main") if source.limit), default=None)
@@ -151,6 +167,7 @@ def _tightest(source: Source, own_limit: int | None) -> int | None:
     return source.limit if source.role == "job" and source.limit else own_limit or source.limit
 
 
+@rule("tmpfs", "path_in_memory", 29)
 def files_in_memory(path: str) -> Iterator[Problem]:
     summary = (
         f"{path} is in a folder that lives in memory (tmpfs). Files there take up memory for as long as they "

@@ -9,7 +9,8 @@ from ...model.events import Gap
 from ...model.series import Point, Series
 from ...model.timeline import Source, Timeline
 from ...model.units import MiB, format_seconds, format_size
-from ..problem import Problem, advice
+from ...remedies.fix import advice
+from ..rule import Problem, rule
 from .leaks import student_t
 
 LONG = 600.0
@@ -112,6 +113,7 @@ def _lost(timeline: Timeline, found: Trend | None) -> bool:
     return found is not None and found.rises and found.rate * timeline.duration / 3600 >= _LEAST_LOSS
 
 
+@rule("node-leak", "timeline", 20)
 def node_leak(timeline: Timeline) -> Iterator[Problem]:
     """Beside a process, the node's kernel memory rises and falls with the work, so that takes hours to judge."""
     if timeline.duration < (6 * 3600 if timeline.with_role("main") else 3600):
@@ -141,6 +143,7 @@ def node_leak(timeline: Timeline) -> Iterator[Problem]:
             )
 
 
+@rule("steady-growth", "timeline", 95, is_symptom=True)
 def slow_growth(timeline: Timeline) -> Iterator[Problem]:
     if not is_long(timeline):
         return

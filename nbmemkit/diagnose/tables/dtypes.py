@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from ...model.account import Account
 from ...model.tables import Column, PandasTable
 from ...model.units import MiB, format_size
-from ..problem import Problem, advice
+from ...remedies.fix import advice
+from .. import explanations
+from ..rule import Problem, rule
 from ..scene import Scene
 
 _WORTH_TELLING = 0.3  # of the table
@@ -69,14 +71,17 @@ def _conversion(table: str, column: Column) -> str:
     return f"{own} = {conversion.format(own, column.fill)}"
 
 
+@rule("wasteful-dtype", "table", 29)
 def in_checked(table: PandasTable) -> Iterator[Problem]:
     return _in_tables({table.name: table.columns}, table.limit, MiB)
 
 
+@rule("wasteful-dtype", "account", 75, explains=explanations.most_of_the_account_unless_refused)
 def in_account(account: Account) -> Iterator[Problem]:
     return _in_tables(account.objects.columns, account.limit, 50 * MiB)
 
 
+@rule("wasteful-dtype", "scene", 62, explains=explanations.at_the_limit)
 def at_an_incident(scene: Scene) -> Iterator[Problem]:
     """The saving must be enough to have made a difference."""
     account = scene.account_before_statement()

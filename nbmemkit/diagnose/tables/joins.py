@@ -7,24 +7,29 @@ from ...model.events import Joined
 from ...model.payloads import restore
 from ...model.tables import Join
 from ...model.units import capitalised, format_size
-from ...usercode.script import Script, Site, calls, script_at, script_of
-from ..problem import Problem, advice
+from ...remedies.fix import advice
+from ...usercode.script import Script, script_of, site_behind
+from ...usercode.sites import Site, calls_in
+from .. import explanations
+from ..rule import Problem, rule
 from ..scene import Scene
-from ..table_calls import call_behind, listed, naming, quoted, tables_of
+from ..wording import listed
+from .pandas_calls import naming, tables_of
 
 _MULTIPLIES = 1.5
 
 
+@rule("join-fan-out", "scene", 30, explains=explanations.always)
 def seen(scene: Scene) -> Iterator[Problem]:
     """From the keys of the very tables that pandas was about to merge, in the kernel or in a task."""
-    incident, script = scene.incident, script_at(scene)
+    incident, script = scene.incident, script_of(scene.work)
     events = (one for one in scene.timeline.events(Joined) if scene.since <= one.time <= incident.time + 1)
     joins = [(one, join) for one in events if (join := restore(one, Join))]
     if not joins or incident.kind in ("large graph", "grew"):
         return
     event, join = max(joins, key=lambda pair: pair[1].nbytes)
-    call, statement = naming(calls(script.relevant, {"merge", "join"}), join.keys), scene.statement
-    in_tasks = bool(event.source or (scene.call and script.call))
+    call, statement = naming(calls_in(script.relevant, "merge", "join"), join.keys), scene.statement
+    in_tasks = bool(event.source or script.call)
     if not (call or (statement and statement.time <= event.time)):
         return  # its result has no part in the statement that was in trouble
     needed = scene.last.rise.needed if scene.last else 0
@@ -37,6 +42,7 @@ def seen(scene: Scene) -> Iterator[Problem]:
         yield _problem(script, call, join, scene.limit, "from a sample of the keys", of_partition=in_tasks)
 
 
+@rule("join-fan-out", "work", 43, claims="fails", explains=explanations.where_the_tasks_ran)
 def foreseen(work: Work) -> Iterator[Problem]:
     script = script_of(work)
     for step in work.computation.tables:
@@ -48,7 +54,7 @@ def foreseen(work: Work) -> Iterator[Problem]:
         ):
             basis = "from a sample of the keys" if join.top_share else "if every key is found"
             yield _problem(
-                script, call_behind(script, step), join, work.capacity.memory, basis, of_partition=False
+                script, site_behind(work, step), join, work.capacity.memory, basis, of_partition=False
             )
 
 
@@ -72,7 +78,7 @@ def _problem(
         )
     return Problem(
         "warning",
-        f"{capitalised(quoted(script, call, 'a merge'))} multiplies the rows by {factor}. {why} "
+        f"{capitalised(script.quote(call)) if call else 'A merge'} multiplies the rows by {factor}. {why} "
         f"{'In one partition, ' if of_partition else ''}{join.left:,} rows in one table and {join.right:,} in "
         f"the other become about {_rounded(join.rows):,} rows, which take {format_size(join.nbytes)} (estimated "
         f"{basis}). The limit is {format_size(limit)}.",

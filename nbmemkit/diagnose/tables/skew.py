@@ -9,10 +9,14 @@ from ...model.events import Grouped, Shuffled
 from ...model.payloads import restore
 from ...model.tables import Skew, TableStep
 from ...model.units import capitalised, count, format_size
-from ...usercode.script import Site, calls, script_at, script_of
-from ..problem import Problem, advice
+from ...remedies.fix import advice
+from ...usercode.script import script_of, site_behind
+from ...usercode.sites import Site, calls_in
+from .. import explanations
+from ..rule import Problem, rule
 from ..scene import Scene
-from ..table_calls import call_behind, listed, naming, quoted, tables_of
+from ..wording import listed
+from .pandas_calls import grouping_in, naming, tables_of
 
 _STANDS_OUT = 3  # times a fair share
 _MUCH = 0.2  # of the rows
@@ -55,8 +59,9 @@ def shuffle_seen(work: Work, step: TableStep) -> Spread | None:
     return max(spreads, default=None)
 
 
+@rule("skewed-key", "work", 41, claims="fails", explains=explanations.too_large_for_a_task)
 def in_a_shuffle(work: Work) -> Iterator[Problem]:
-    script, incident = script_of(work), work.incident
+    incident = work.incident
     for step in work.computation.tables:
         if step.operation != "shuffle":
             continue
@@ -69,12 +74,13 @@ def in_a_shuffle(work: Work) -> Iterator[Problem]:
             continue
         is_its_task = incident and (incident.running.inputs or 0) >= size / 2 and incident.running.by_user
         if stands_out and share >= _MUCH / 2 and size > work.chunk_limit / (4 if is_its_task else 1):
-            call, missing = call_behind(script, step), bool(step.skew and step.skew.top_is_missing)
+            call, missing = grouping_in(site_behind(work, step)), bool(step.skew and step.skew.top_is_missing)
             missing = missing and bool(step.skew and step.skew.share > share / 2)
             yield Problem(
                 "error" if size > work.capacity.task_memory / 2 else "warning",
                 f"{_one_value(step.keys, missing)} about {share:.0%} of the rows. "
-                f"{capitalised(quoted(script, call, 'the shuffle'))} must put all rows with the same key into one "
+                f"{capitalised(script_of(work).quote(call)) if call else 'The shuffle'} "
+                f"must put all rows with the same key into one "
                 f"partition, however many there are. So one partition takes {format_size(size)} ({basis}). "
                 f"{capitalised(str(work.capacity))}.",
                 {"size": size, "share": share, "room": work.capacity.task_memory},
@@ -83,6 +89,7 @@ def in_a_shuffle(work: Work) -> Iterator[Problem]:
             return
 
 
+@rule("skewed-key", "scene", 60, explains=explanations.at_the_limit)
 def in_pandas(scene: Scene) -> Iterator[Problem]:
     """A function that is called for each group needed much, and one group is much of the table."""
     statement = scene.statement
@@ -94,8 +101,8 @@ def in_pandas(scene: Scene) -> Iterator[Problem]:
     rows = skew.share * skew.rows
     lengths = (*line.rise.refused_shape, *(length for array in line.rise.arrays for length in array.shape))
     is_that_group = any(0.8 < length / rows < 1.25 for length in lengths)
-    script = script_at(scene)
-    call = naming(calls(script.relevant, {"groupby"}), skew.keys)
+    script = script_of(scene.work)
+    call = naming(calls_in(script.relevant, "groupby"), skew.keys)
     if (
         call
         and skew.share * skew.groups >= _STANDS_OUT

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from ...model.computation import Incident, Work
 from ...model.tables import TableStep
 from ...model.units import capitalised, format_size
+from ...remedies import piecewise, streaming, workers
+from ...remedies.fix import advice
 from ...usercode.script import script_of
-from ..arrays.results import NOTABLE, went_to_disk
-from ..problem import Problem, advice
-from ..result_edits import in_the_kernel, without_persisting
-from ..table_calls import call_behind, quoted
+from .. import explanations
+from ..arrays.results import FIRST_OF_THE_WORK, NOTABLE, went_to_disk
+from ..rule import Problem, rule
+from ..wording import call_behind, starting_call
 
 _GATHERING = ("repartitiontofewer", "finalize")  # the tasks that put a result together
 
@@ -22,23 +24,25 @@ def _was_gathering(incident: Incident) -> bool:
     return any(task.startswith(_GATHERING) for task in incident.running.tasks)
 
 
-def was_gathering_result(work: Work, incident: Incident) -> bool:
+def _was_gathering_result(work: Work, incident: Incident) -> bool:
     """The user's own repartition has tasks of the same name."""
     return _was_gathering(incident) and not _steps(work, "repartition")
 
 
+@rule("data-in-graph", "work", 42, explains=explanations.fills_the_graph)
 def inside_the_graph(work: Work) -> Iterator[Problem]:
-    script, steps = script_of(work), _steps(work, "from_pandas")
+    steps = _steps(work, "from_pandas")
     if (size := sum(step.known_bytes for step in steps)) >= NOTABLE and work.capacity.clustered:
-        call = call_behind(script, max(steps, key=lambda step: step.known_bytes))
+        call = call_behind(work, max(steps, key=lambda step: step.known_bytes), "a pandas table")
         yield Problem(
             "warning",
-            f"{capitalised(quoted(script, call, 'a pandas table'))} puts about {format_size(size)} inside the "
+            f"{capitalised(call)} puts about {format_size(size)} inside the "
             "graph, which is Dask's list of tasks. From there it is copied to the scheduler, and on to the "
             "workers.",
             {"embedded": size},
             advice("Let the tasks read the data, with dd.read_parquet or dd.read_csv. Or stay with pandas."),
-            edits=in_the_kernel(work, size) if not _steps(work, "persisted") else [],
+            remedies=[workers.in_the_kernel(work, size)],
+            rank=FIRST_OF_THE_WORK if size > work.capacity.usable else None,
         )
 
 
@@ -49,11 +53,12 @@ def _measured(work: Work, incident: Incident, result: TableStep) -> int:
         max((one.result for one in own), default=0) * min(result.partitions, sum(one.calls for one in own))
     ]
     sizes += [one.result for one in incident.finished if one.prefix.startswith(_GATHERING)]
-    if was_gathering_result(work, incident):
+    if _was_gathering_result(work, incident):
         sizes.append(incident.running.inputs or incident.held)
     return max(sizes)
 
 
+@rule("result-too-large", "work", 44, claims="fails", explains=explanations.was_computing)
 def result_too_large(work: Work) -> Iterator[Problem]:
     script, incident, capacity = script_of(work), work.incident, work.capacity
     results = _steps(work, "result")
@@ -77,11 +82,7 @@ def result_too_large(work: Work) -> Iterator[Problem]:
     table = (
         script.call.owner.text if incident and script.call and script.call.owner else work.computation.name
     )
-    asks = (
-        f"{capitalised(quoted(script, script.call, 'the code'))} asks"
-        if incident
-        else "`.compute()` would ask"
-    )
+    asks = f"{capitalised(starting_call(work, 'the code'))} asks" if incident else "`.compute()` would ask"
     only_opened = len({step.operation for step in work.computation.tables}) == 2 and not incident
     yield Problem(
         "info" if only_opened else "warning",
@@ -93,10 +94,16 @@ def result_too_large(work: Work) -> Iterator[Problem]:
             "Select, filter or aggregate first, and compute only the small result. Or write it out piece by piece:",
             f'{table if len(table) < 60 else ""}.to_parquet("result")',
         ),
-        edits=in_the_kernel(work, size) if incident and on_worker and not _steps(work, "persisted") else [],
+        remedies=[workers.in_the_kernel(work, size), piecewise.piece_by_piece(work)]
+        if incident and on_worker
+        else [],
+        rank=FIRST_OF_THE_WORK
+        if incident and (incident.assembling or _was_gathering_result(work, incident))
+        else None,
     )
 
 
+@rule("result-too-large", "work", 44, explains=explanations.was_computing)
 def from_xarray(work: Work) -> Iterator[Problem]:
     script, incident = script_of(work), work.incident
     for step in _steps(work, "to_dataframe"):
@@ -104,7 +111,7 @@ def from_xarray(work: Work) -> Iterator[Problem]:
             data = script.call.owner.text if script.call and script.call.owner else ""
             yield Problem(
                 "warning",
-                f"{capitalised(quoted(script, script.call, '`to_dataframe()`'))} makes a row for every combination of "
+                f"{capitalised(starting_call(work, '`to_dataframe()`'))} makes a row for every combination of "
                 f"{' × '.join(step.keys)}, {step.rows:,} rows, and repeats each variable and coordinate along the "
                 f"dimensions that it lacks. So {format_size(work.computation.unchunked)} becomes at least "
                 f"{format_size(step.known_bytes)}, and the kernel has {format_size(work.own_limit)}.",
@@ -117,6 +124,7 @@ def from_xarray(work: Work) -> Iterator[Problem]:
             )
 
 
+@rule("persist-too-large", "work", 42, claims="spills", explains=explanations.where_the_tasks_ran)
 def persist_too_large(work: Work) -> Iterator[Problem]:
     script, incident = script_of(work), work.incident
     held = incident.held_by_task if incident else {}
@@ -131,7 +139,6 @@ def persist_too_large(work: Work) -> Iterator[Problem]:
         estimate = sum(step.known_bytes for step in results)
         size, known = (size + estimate, " by an estimate") if estimate > 1.25 * made else (size + made, "")
     if size > 0.6 * work.room and not work.capacity.assumed:
-        edits = without_persisting(work, "")
         what = capitalised(script.quote(call)) if call else "An earlier `persist()`"
         where = "the workers" if work.capacity.clustered else "the kernel"
         yield Problem(
@@ -140,5 +147,5 @@ def persist_too_large(work: Work) -> Iterator[Problem]:
             f"room for {format_size(work.room)} of results.{went_to_disk(work)}",
             {"size": size, "room": work.room},
             advice("Leave persist() out, or persist only the columns and rows that you need."),
-            edits=edits,
+            remedies=[streaming.without_persisting(work)],
         )

@@ -6,7 +6,7 @@ import tracemalloc
 from collections import Counter
 from collections.abc import Callable
 
-from ..stacks.origins import is_users_file
+from ..user_files import is_users_file
 
 
 def leaking_line(action: Callable[[], object], leak: float) -> tuple[int, int, str] | None:

@@ -8,7 +8,7 @@ import types
 from collections.abc import Iterator
 
 from ..objects.sizes import name_of, package_of_type
-from .origins import SENT_BY_VALUE, is_users_file
+from ..user_files import SENT_BY_VALUE, is_users_file
 
 _MOST_OBJECTS, _MOST_NAMES, _WIDEST = 1500, 3, 60
 _WRAPPERS = ("dask", "xarray", "toolz", "cytoolz", "numpy", "functools", "flox")

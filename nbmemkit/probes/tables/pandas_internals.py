@@ -5,13 +5,13 @@ All but that of a cross merge return before the work starts, so no frame of ours
 
 import dataclasses
 import functools
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from ...model.events import Grouped, Joined, TypedEvent
 from ...model.tables import Join
+from ..patches import Patches
 from .keys import join_of, skew_of
 
 _MANY_ROWS = 2000
@@ -50,51 +50,31 @@ def _grouped(grouper: Any) -> TypedEvent | None:
     return Grouped(data=dataclasses.asdict(skew)) if skew.share >= 0.1 else None
 
 
-_HOOKS = (
-    ("pandas.core.reshape.merge", "_MergeOperation", "_validate_tolerance", _joined),
-    ("pandas.core.reshape.merge", "_CrossMergeOperation", "_get_join_indexers", _crossed),
-    ("pandas.core.groupby.ops", "BaseGrouper", "_get_splitter", _grouped),
-)
+_MERGES = {
+    "pandas.core.reshape.merge:_MergeOperation._validate_tolerance": _joined,
+    "pandas.core.reshape.merge:_CrossMergeOperation._get_join_indexers": _crossed,
+}
+_GROUPS = {"pandas.core.groupby.ops:BaseGrouper._get_splitter": _grouped}
 Look = Callable[[], TypedEvent | None]
 
 
-class PandasHooks:
+def pandas_hooks(heard: Callable[[Look], None], *, groups: bool) -> Patches:
     """`heard` gets a function that looks at the keys, and may take some milliseconds."""
 
-    def __init__(self, heard: Callable[[Look], None], *, groups: bool) -> None:
-        self._heard, self._hooks = heard, [hook for hook in _HOOKS if groups or _grouped not in hook]
+    def tell_and_call(look: Any, method: Any, operation: Any, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        if _is_large(operation):
+            heard(functools.partial(_look_safely, look, operation))
+        return method(operation, *args, **kwargs)
 
-    def install(self) -> None:
-        """If pandas has been imported."""
-        for owner, name, method, look in self._targets():
-            if not hasattr(method, "_nbmemkit"):
-                setattr(owner, name, self._wrap(method, look))
+    looks = {**_MERGES, **(_GROUPS if groups else {})}
+    return Patches({target: functools.partial(tell_and_call, look) for target, look in looks.items()})
 
-    def remove(self) -> None:
-        for owner, name, method, _ in self._targets():
-            if getattr(method, "_nbmemkit", None) is self:
-                setattr(owner, name, method.__wrapped__)
 
-    def _targets(self) -> Iterator[tuple[type, str, Any, Callable[[Any], TypedEvent | None]]]:
-        for module, kind, name, look in self._hooks:
-            if (owner := getattr(sys.modules.get(module), kind, None)) and name in vars(owner):
-                yield owner, name, vars(owner)[name], look
-
-    def _wrap(self, method: Any, look: Callable[[Any], TypedEvent | None]) -> Any:
-        def look_safely(operation: Any) -> TypedEvent | None:
-            with suppress(Exception):  # keys that cannot be compared are for pandas to refuse
-                return look(operation)
-            return None
-
-        @functools.wraps(method)
-        def tell_and_call(operation: Any, *args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
-            if _is_large(operation):
-                self._heard(functools.partial(look_safely, operation))
-            return method(operation, *args, **kwargs)
-
-        vars(tell_and_call)["_nbmemkit"] = self
-        return tell_and_call
+def _look_safely(look: Callable[[Any], TypedEvent | None], operation: Any) -> TypedEvent | None:
+    with suppress(Exception):  # keys that cannot be compared are for pandas to refuse
+        return look(operation)
+    return None
 
 
 def _is_large(operation: Any) -> bool:

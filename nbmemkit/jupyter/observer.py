@@ -1,0 +1,123 @@
+"""From `%load_ext` on, notes what each statement of a notebook does, so that a fix can know what is safe to repeat."""
+
+import ast
+import dataclasses
+import linecache
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from types import CodeType
+from typing import Any
+
+from ..graphs.origins import origin_hooks
+from ..model.code import Code, Passage
+from ..probes.patches import Patches
+from ..usercode import frames
+from ..usercode.history import History
+from ..usercode.statements import as_typed, split
+from ..watching.recorder import recorder
+from .ipython_internals import cell_number, earlier_passages
+from .statements import node_of
+
+_RUNS_ITS_OWN_STATEMENTS = re.compile(r"^(%%memleak|%%capture|%%?memwatch)\b", re.MULTILINE)
+_TIMED = re.compile(r"^%%?time\s", re.MULTILINE)
+_OUR_HEADING = re.compile(r"# %%mem\w+\n")  # stands in for the line of a cell magic
+_observer: "Observer | None" = None
+
+
+class Observer:
+    def __init__(self, shell: Any) -> None:
+        self._shell, self.history = shell, History(earlier_passages(shell))
+        self._patches = [origin_hooks(), Patches({(shell, "run_code"): self._note_and_run})]
+        self._last: ast.stmt | None = None
+        self.is_in_a_cell = False  # one of whose statements has begun
+
+    def start(self) -> None:
+        for patches in self._patches:
+            patches.install()
+        self._shell.events.register("post_run_cell", self._cell_ended)
+
+    def stop(self) -> None:
+        for patches in self._patches:
+            patches.remove()
+        self._shell.events.unregister("post_run_cell", self._cell_ended)
+
+    def _note_and_run(self, run_code: Any, code: CodeType, /, *args: Any, **kwargs: Any) -> Any:
+        """IPython has no event for a statement. It may add code that shows a result, at the same place."""
+        if (node := node_of(code)) is not self._last:
+            self._last = node
+            self.note(code)
+        return run_code(code, *args, **kwargs)
+
+    def note(self, code: CodeType) -> None:
+        _aside(lambda: self._begin(code))
+
+    def _begin(self, code: CodeType) -> None:
+        node, names = node_of(code), self._shell.user_ns
+        if node and node.col_offset:  # it follows a semicolon, and the whole line has been noted
+            return
+        self.history.end(names)
+        passages = split("".join(linecache.getlines(code.co_filename)))
+        passage = next((one for one in reversed(passages) if node and one.line <= node.lineno), None)
+        if passage and not _RUNS_ITS_OWN_STATEMENTS.search(text := as_typed(passage.text)):
+            self.is_in_a_cell = True
+            self.history.begin(_as_the_user_wrote_it(passage.line, text, cell_number(self._shell)), names)
+
+    def _cell_ended(self, result: Any) -> None:
+        self._last, self.is_in_a_cell = None, False
+        if self.history.running:
+            _aside(lambda: self.history.end(self._shell.user_ns, failed=not (result and result.success)))
+
+
+def _as_the_user_wrote_it(line: int, text: str, cell: int) -> Passage:
+    if timed := _TIMED.search(text):
+        frames.timed_source = text[timed.end() :].strip()
+    if heading := _OUR_HEADING.match(text) or re.match(r"%%time\b.*\n", text):
+        line, text = line + 1, text[heading.end() :].rstrip()
+    return Passage(line, text, cell=cell)
+
+
+def _aside(action: Callable[[], None]) -> None:
+    """After a fault of ours the statement counts as not seen, and the user's cell goes on."""
+
+    def guarded() -> None:
+        with suppress(Exception):
+            action()
+
+    recorder.aside(guarded)
+
+
+def start(shell: Any) -> None:
+    global _observer
+    _observer = Observer(shell)
+    _observer.start()
+
+
+def stop() -> None:
+    global _observer
+    if _observer:
+        _observer.stop()
+    _observer = None
+
+
+def note(code: CodeType) -> None:
+    """For a statement that one of our magics runs."""
+    if _observer:
+        _observer.note(code)
+
+
+def code_of_cell(shell: Any, cell: str) -> Code:
+    passages = split(cell)
+    if not _observer:
+        return History(earlier_passages(shell, without=cell)).code_for(
+            passages, shell.user_ns, is_at_start=False
+        )
+    return _observer.history.code_for(passages, shell.user_ns, is_at_start=not _observer.is_in_a_cell)
+
+
+def code_of_check(shell: Any, line: str) -> Code:
+    """Without a `line`, the check was called from Python, and is about what the running statement uses."""
+    history = _observer.history if _observer else History(earlier_passages(shell))
+    return dataclasses.replace(
+        history.code_for(split(line), shell.user_ns, is_at_start=True), is_checked=True
+    )

@@ -1,0 +1,51 @@
+"""Remedy: a small result that much data waits for is computed first. It was seen to be lazy, so that is safe."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from ..forecast import changes
+from ..forecast.waiting import Wait
+from ..model.computation import Step, Work
+from ..model.units import MiB
+from ..usercode.script import site_behind
+from ..usercode.sites import Site
+from .remedy import Remedy, together
+
+_SMALL_ENOUGH_TO_FETCH = 32 * MiB
+_SHARE_OF_THE_ROOM = 0.8
+
+
+def computed_first(work: Work, waits: Sequence[Wait]) -> Iterator[Remedy]:
+    """Where each result is made or else, should that not be safe to run again, where it is used."""
+    for place in (_where_it_is_made, _where_it_is_used):
+        if remedy := together(*(_at(work, wait, place(work, wait)) for wait in waits)):
+            yield remedy
+
+
+def _where_it_is_made(work: Work, wait: Wait) -> Site | None:
+    """Only xarray's objects keep all their methods once they are computed."""
+    site = site_behind(work, wait.named or wait.reduction)
+    is_operand = site and site.parent and isinstance(site.parent.node, ast.BinOp | ast.Compare)
+    return site if is_operand or (wait.named and work.computation.labelled) else None
+
+
+def _where_it_is_used(work: Work, wait: Wait) -> Site | None:
+    site = site_behind(work, wait.join)
+    if not (site and wait.named and isinstance(site.node, ast.BinOp | ast.Compare)):
+        return None if wait.named else _where_it_is_made(work, wait)
+    operands = (site.at(one) for one in ast.iter_child_nodes(site.node) if isinstance(one, ast.expr))
+    return next((one for one in operands if one.text == wait.named.variable.partition(".")[0]), None)
+
+
+def _at(work: Work, wait: Wait, site: Site | None) -> Remedy | None:
+    step: Step = wait.named or wait.reduction
+    size = step.nbytes * (1 if wait.named else step.stands_for)
+    if not site or size >= _SHARE_OF_THE_ROOM * work.room or not _gives_the_array(site):
+        return None
+    method = ".compute()" if size <= _SMALL_ENOUGH_TO_FETCH or not work.capacity.clustered else ".persist()"
+    return Remedy(site.followed_by(method), [changes.finished_first(work, step)])
+
+
+def _gives_the_array(site: Site) -> bool:
+    """A library's function may make steps on its way to any kind of result."""
+    return not isinstance(site.node, ast.Call) or site.role is not None

@@ -1,0 +1,74 @@
+"""From a remedy to a fix: a cell that is safe to run, or else comments."""
+
+import difflib
+import textwrap
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..model.findings import ChangedLines
+from ..usercode.edits import edited
+from ..usercode.masking import MASK
+from ..usercode.script import Script
+from .remedy import Remedy
+from .replay import replay, replay_from_nothing
+
+_WIDTH = 64
+_EARLIER_CELLS = "# The kernel has died, so run the earlier cells that this one needs first."
+
+
+class Fix(NamedTuple):
+    """Only a cell that can be run has `changes`."""
+
+    text: str
+    changes: tuple[ChangedLines, ...] = ()
+
+
+def advice(words: str, call: str = "") -> str:
+    """A fix that is only comments, for where running code of ours could change or overwrite the user's data."""
+    return _commented([*_wrapped(words), *(f"    {line}" for line in call.splitlines())])
+
+
+def _wrapped(words: str) -> list[str]:
+    return textwrap.wrap(words, _WIDTH, break_long_words=False, break_on_hyphens=False)
+
+
+def _commented(lines: list[str]) -> str:
+    return "\n".join(f"# {part}" for line in lines for part in line.splitlines() or [""])
+
+
+def fix_from(script: Script, remedy: Remedy, begun: int, *, names_lost: bool = False) -> Fix | None:
+    """None if its edits cannot be made. `begun` of the cell's statements have run."""
+    texts = edited([passage.text for passage in script.passages], remedy.edits)
+    if texts is None or not (remedy.edits or remedy.first):
+        return None
+    imports = sorted({edit.needs for edit in remedy.edits} - {""})
+    added = (*imports, *remedy.first.splitlines())
+    changes = (*([ChangedLines("", (), added)] if added else []), *_changed_lines(script, texts))
+    found, heading = replay(script, {edit.place for edit in remedy.edits}, begun), list[str]()
+    if names_lost and not found.objection:
+        whole = replay_from_nothing(script, begun)
+        found, heading = (found, [_EARLIER_CELLS]) if whole.objection else (whole, [])
+    cell = "\n".join([*heading, *added, *filter(None, (texts[place] for place in found.places))]).strip("\n")
+    if not script.code.in_notebook:
+        return Fix(_as_comments("Change your code like this.", changes))
+    if objection := remedy.objection or found.objection or ("a part of it is hidden" if MASK in cell else ""):
+        words = f"This change should help. It is not offered as a cell to run, because {objection}."
+        return Fix(_as_comments(f"{words} If you know it to be safe, make it yourself.", changes))
+    return Fix(cell, changes)
+
+
+def _changed_lines(script: Script, texts: list[str]) -> Iterator[ChangedLines]:
+    for place, (passage, text) in enumerate(zip(script.passages, texts, strict=True)):
+        old, new = passage.text.split("\n"), text.split("\n")
+        for action, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+            if action != "equal":
+                where = script.where_is(place, passage.line + start)
+                yield ChangedLines(where, tuple(old[start:end]), tuple(filter(None, new[new_start:new_end])))
+
+
+def _as_comments(words: str, changes: tuple[ChangedLines, ...]) -> str:
+    lines = _wrapped(words)
+    for change in changes:
+        lines.append(f"In {change.where}:" if change.where else "First:")
+        lines += [*(f"  - {line}" for line in change.old), *(f"  + {line}" for line in change.new)]
+    return _commented(lines)

@@ -1,0 +1,170 @@
+"""Remedy: chunks that hold all of a dimension. They come from the files, or else from a copy by `mk.rechunk`.
+
+A copy is safe if it has a name of its own and a disk with room, and if no later step can see the chunks.
+"""
+
+import ast
+import dataclasses
+import re
+from collections.abc import Iterable
+
+from ..forecast import changes
+from ..model.chunks import open_files_cost, smallest_copy_budget
+from ..model.code import RECHUNKED
+from ..model.computation import Step, Work, made_whole, start_of_rechunk
+from ..model.units import format_size
+from ..usercode.calls import Role
+from ..usercode.edits import Edit
+from ..usercode.script import script_of, site_behind
+from ..usercode.sites import Site, calls_in
+from ..usercode.statements import root_name
+from . import chunks
+from .chunk_lengths import (
+    MOST_CHUNKS,
+    Lengths,
+    bytes_of,
+    chunks_text,
+    dims_of,
+    good_chunks,
+    good_size,
+    in_order,
+)
+from .remedy import Remedy, together
+
+_ROOM_ON_DISK = 2  # times the data: the copy, and its pieces on the way
+_FITS_AS_IT_IS = 1 / 3  # of the room for results
+
+
+def smaller_chunks(work: Work, large: Iterable[Step], worst: int) -> Remedy | None:
+    """For the steps at which chunks first get too large. `worst` is the largest chunk that comes of them."""
+    parts = []
+    for step in chunks.one_for_each_call(large):
+        rechunks = (one for one in step.ancestors() if one.is_rechunk)
+        grown = next(
+            (one for one in rechunks if one.chunk_bytes > 2 * start_of_rechunk(one).chunk_bytes), None
+        )
+        if grown:
+            parts.append(other_layout(work, grown, max(worst / grown.chunk_bytes, 1)))
+        else:
+            parts.append(chunks.smaller_at_sources(work, step, worst))
+    return together(*parts)
+
+
+def other_layout(work: Work, step: Step, growth: float = 1) -> Remedy | None:
+    """For a rechunk whose chunks are too large or too entangled, and that grow `growth` times larger afterwards."""
+    call, dims = site_behind(work, step), dims_of(work, step)
+    needed = chunks.named_dimensions(work, Role.ALONG)
+    whole = [
+        dim for dim, n, size in zip(dims, step.chunk, step.shape, strict=True) if dim in needed and n == size
+    ]
+    whole = whole or [dims[axis] for axis in made_whole(step)]
+    lengths = good_chunks(work, step, whole, int(good_size(work, step) / growth))
+    if not call or not (data := _data_of(call)):
+        return None
+    is_own = call.role is Role.CHUNKS
+    if (
+        is_own
+        and step.chunk_bytes <= min(bytes_of(step, lengths), work.chunk_limit)
+        and step.chunks <= MOST_CHUNKS
+    ):
+        lengths = dict(
+            zip(dims, step.chunk, strict=True)
+        )  # the user's own will do, and may be meant for a store
+    if (
+        bytes_of(step, lengths) * growth > work.chunk_limit
+        or step.nbytes / bytes_of(step, lengths) > MOST_CHUNKS
+    ):
+        return None
+    text = chunks_text(work, step, lengths)
+    method = f".{'chunk' if work.computation.labelled else 'rechunk'}({text})"
+    edits = chunks.own_chunk_edits(work, step, call, text) if is_own else data.followed_by(method)
+    rechunk = chunks.rechunking(work, edits, changes.rechunked(work, step, in_order(work, step, lengths)))
+    if not whole or step.nbytes < _FITS_AS_IT_IS * work.room:
+        return rechunk
+    if narrow := chunks.in_columns(work, step, whole, lengths):
+        return together(narrow, rechunk)
+    function, closing, needs = _copy_call(work, step, text)
+    edits = (
+        call.made_a_function(function, closing, needs)
+        if is_own
+        else data.wrapped(f"{function}(", closing, needs)
+    )
+    return _copy(work, step, start_of_rechunk(step), lengths, call, edits)
+
+
+def groups_in_one_chunk(work: Work, data: Step) -> Remedy | None:
+    """Each place then gets its climatology and its anomaly by itself.
+
+    Computing the climatology first does not help: xarray spreads it over every time step, and those copies pile up.
+    xarray builds quite another graph for a grouping once its chunks change, so the forecast cannot follow this.
+    """
+    script = script_of(work)
+    groupings = calls_in(script.relevant, Role.GROUPS)
+    whole = [dim for dim in data.dims if dim in chunks.named_dimensions(work, Role.GROUPS)]
+    lengths = good_chunks(work, dataclasses.replace(data, stored=None), whole)
+    owners = [call.owner for call in groupings if call.owner]
+    if not (whole and owners) or bytes_of(data, lengths) > work.chunk_limit:
+        return None
+    same = [owner for owner in owners if owner.text == owners[0].text]
+    name = re.findall(r"\w+", data.variable or "data")[-1] + RECHUNKED
+    between = [site for site in script.after(same[0]) if site.place < same[-1].place]
+    if any(root_name(same[0].node) in site.names.binds | site.names.changes for site in between):
+        return None
+    text = chunks_text(work, data, lengths)
+    if narrow := chunks.in_columns(work, data, whole, lengths):
+        method = f".chunk({chunks_text(work, data, {dim: lengths[dim] for dim in whole})})"
+        remedy = together(
+            narrow, chunks.rechunking(work, [edit for one in same for edit in one.followed_by(method)])
+        )
+    elif script.is_taken(name) or not all(owner.runs_once for owner in same):
+        return None
+    else:
+        function, closing, needs = _copy_call(work, data, text)
+        copy = same[0].preceded_by(f"{name} = {function}({same[0].text}{closing}", needs)
+        remedy = _copy(work, data, data, lengths, same[0], [copy, *(owner.replaced(name) for owner in same)])
+    return remedy and dataclasses.replace(remedy, changes=())
+
+
+def _data_of(call: Site) -> Site | None:
+    """What an operation works on: the owner of its method, or of the `groupby` before that."""
+    data = call.owner if isinstance(call.node, ast.Call) else None
+    while data and (data.role is Role.GROUPS or data.name in ("weighted", "rolling")) and data.owner:
+        data = data.owner
+    return None if data and data.text in ("np", "numpy", "da", "dask.array", "xr", "xarray") else data
+
+
+def _copy_call(work: Work, step: Step, text: str) -> tuple[str, str, str]:
+    """(the function, the text after the data, the import). The store's name is that of no other."""
+    script = script_of(work)
+    module, needs = script.module("nbmemkit", "mk")
+    store = f"rechunked-{script.code.token or 'copy'}-{work.steps.index(step)}.zarr"
+    return f"{module}.rechunk", f', {text}, "{store}", overwrite=True)', needs
+
+
+def _copy(
+    work: Work, step: Step, data: Step, lengths: Lengths, site: Site, edits: list[Edit]
+) -> Remedy | None:
+    """`edits` read `step` from a copy of `data`. `mk.rechunk` needs room for that, if need be by smaller reads."""
+    made = [one for one in data.ancestors() if one.is_made or one is data]
+    files = open_files_cost(int(sum(one.stands_for for one in made if one.is_read)))
+
+    def fits(chunk: int) -> bool:
+        return smallest_copy_budget(chunk, bytes_of(step, lengths)) + files <= work.capacity.task_memory
+
+    copy = chunks.rechunking(work, edits, changes.copied(work, step, in_order(work, step, lengths)))
+    if copy and not copy.objection:
+        copy = dataclasses.replace(copy, objection=_why_no_copy(work, step, site))
+    if fits(max(one.chunk_bytes for one in made)):
+        return copy
+    sources = chunks.one_for_each_call(one for one in made if one.is_source and not fits(one.chunk_bytes))
+    smaller = [chunks.at_source(work, one, good_chunks(work, one)) for one in sources]
+    return together(*smaller, copy) if smaller and fits(2 * good_size(work, data)) else None
+
+
+def _why_no_copy(work: Work, step: Step, site: Site) -> str:
+    script, size = script_of(work), _ROOM_ON_DISK * int(step.nbytes * step.stands_for)
+    if not site.runs_once:
+        return "each round of the loop, or each call of the function, would replace the same copy"
+    if size > script.code.free_disk:
+        return f"the copy needs up to {format_size(size)} of disk in the current folder"
+    return ""

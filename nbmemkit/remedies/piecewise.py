@@ -1,0 +1,23 @@
+"""Remedy: `mk.compute` in place of `.compute()`. It gives the same, and the forecast says whether that fits once."""
+
+import ast
+
+from ..forecast import changes
+from ..model.computation import Work
+from ..usercode.script import script_of
+from .remedy import Remedy
+
+
+def piece_by_piece(work: Work) -> Remedy | None:
+    script = script_of(work)
+    call, (module, needs) = script.call, script.module("nbmemkit", "mk")
+    if not (call and call.owner) or call.owner.text == module:
+        return None
+    if isinstance(call.node, ast.Attribute) and call.name == "values" and work.computation.labelled:
+        return Remedy(call.made_a_function(f"{module}.compute", ").values", needs), [changes.filled_in])
+    if not isinstance(call.node, ast.Call) or call.node.args or call.node.keywords:
+        return None
+    loads_a_new_object = call.name == "load" and isinstance(call.owner.node, ast.BinOp | ast.Call)
+    if call.name == "compute" or loads_a_new_object:
+        return Remedy(call.made_a_function(f"{module}.compute", ")", needs), [changes.filled_in])
+    return None

@@ -1,0 +1,124 @@
+"""What the user's code is doing now: its frames, its calls and its variables."""
+
+import ast
+import functools
+import inspect
+import itertools
+import linecache
+import os
+import sys
+import textwrap
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+from ..model.code import Origin, Passage, Place
+from ..probes.user_files import is_users_file
+from .statements import as_typed, parse
+
+_MOST_CALLERS = 4
+_is_users = functools.lru_cache(maxsize=4096)(is_users_file)
+timed_source = ""  # of the statement that `%time` is running, which IPython keeps nowhere
+
+
+class Position(NamedTuple):
+    """An instruction of the user's. It is quick to note, and refers to none of their data."""
+
+    code: CodeType
+    offset: int
+    is_in_notebook: bool
+    source: str
+
+
+def users_frames(frame: FrameType | None) -> list[FrameType]:
+    """The innermost first."""
+    found = []
+    while frame:
+        if _is_users(frame.f_code.co_filename):
+            found.append(frame)
+        frame = frame.f_back
+    return found
+
+
+def positions_of(frames: list[FrameType]) -> tuple[Position, ...]:
+    return tuple(
+        Position(
+            frame.f_code,
+            frame.f_lasti,
+            "get_ipython" in frame.f_globals,
+            timed_source if frame.f_code.co_filename.startswith("<timed") else "",
+        )
+        for frame in frames[:_MOST_CALLERS]
+    )
+
+
+def origin_of(positions: tuple[Position, ...]) -> Origin:
+    """As far as the source is at hand, and up to the first statement that stands in no function."""
+    places = []
+    for position in positions:
+        if not (place := _place_of(position, position.source or source_of(position.code))):
+            break
+        places.append(place)
+        if position.code.co_name == "<module>":
+            break
+    return tuple(places)
+
+
+def source_of(code: CodeType) -> str:
+    return "".join(linecache.getlines(code.co_filename))
+
+
+@functools.lru_cache(maxsize=512)
+def _place_of(position: Position, source: str) -> Place | None:
+    code = position.code
+    line, end_line, column, end_column = next(
+        itertools.islice(code.co_positions(), position.offset // 2, None)
+    )
+    tops = (top for top in parse(source) if top.lineno <= (end_line or 0) <= (top.end_lineno or 0))
+    nodes = [node for top in tops for node in ast.walk(top) if isinstance(node, ast.expr | ast.stmt)]
+    ending = [
+        node
+        for node in nodes
+        if isinstance(node, ast.expr) and (node.end_lineno, node.end_col_offset) == (end_line, end_column)
+    ]
+    if not ending:
+        return None
+    # A method call on a later line than its object is said to start at the method's name.
+    node = ([one for one in ending if (one.lineno, one.col_offset) == (line, column)] or ending)[-1]
+    function = "" if code.co_name.startswith("<") else code.co_name
+    statement = None if position.is_in_notebook else _statement_around(node, nodes, source, code.co_filename)
+    parameters = _used_once(code, nodes) if function else ()
+    return Place(as_typed(ast.unparse(node)), node.lineno, function, parameters, statement)
+
+
+def _used_once(code: CodeType, nodes: list[ast.expr | ast.stmt]) -> tuple[str, ...]:
+    definitions = (one for one in nodes if isinstance(one, ast.FunctionDef) and one.name == code.co_name)
+    mentions = [node.id for one in definitions for node in ast.walk(one) if isinstance(node, ast.Name)]
+    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return tuple(name if mentions.count(name) == 1 else "" for name in parameters)
+
+
+def _statement_around(node: ast.expr, nodes: list[ast.expr | ast.stmt], source: str, file: str) -> Passage:
+    """Only the expression, if the statement has others inside it."""
+    around = [
+        one for one in nodes if isinstance(one, ast.stmt) and any(part is node for part in ast.walk(one))
+    ]
+    shown = node if hasattr(around[-1], "body") else around[-1]
+    text = textwrap.dedent(ast.get_source_segment(source, shown, padded=True) or "")
+    return Passage(shown.lineno, text, file=os.path.basename(file))
+
+
+def variables_in(frames: list[FrameType]) -> dict[str, object]:
+    """Globals and locals. Those that the innermost code names come first."""
+    found: dict[str, object] = {}
+    for frame in reversed(frames[:8]):
+        found |= frame.f_globals
+    for frame in reversed(frames[:8]):
+        if frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+            local = frame.f_locals
+            found |= local
+            if (
+                type(local) is dict and sys.getrefcount(local) == 3
+            ):  # Python's copy, which would outlast a `del`
+                local.clear()
+    used = (*frames[0].f_code.co_names, *frames[0].f_code.co_varnames) if frames else ()
+    return {name: found[name] for name in used if name in found} | found

@@ -1,0 +1,25 @@
+"""A notebook that runs out of memory in an everyday way."""
+
+from dataclasses import dataclass
+
+WORKER = "%memcluster local --workers 1 --threads 1 --memory 600MiB"
+
+
+@dataclass(frozen=True)
+class Case:
+    """Without a `cluster`, the kernel is killed at 700 MiB. `says` is a pattern that the summary matches.
+
+    The fix must be a cell that runs, unless there is `cured`: the cell as a user would write it after reading the
+    advice, with `{}` for the code that the advice shows. Either must leave this `answer`, or else the one that the
+    troubled cell gives with ample memory. A case whose advice shows no code has a healthy `twin` instead.
+    """
+
+    code: str
+    says: str
+    earlier: str
+    cell: str
+    answer: object = None
+    cured: str = ""
+    twin: str = ""
+    cluster: str | None = WORKER
+    may_spill: bool = False  # the fixed work, in some of the orders that Dask may choose
