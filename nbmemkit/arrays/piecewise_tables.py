@@ -56,7 +56,8 @@ def _taken_apart(partition: Any) -> Any:
 def _put_together(pieces: list[_Columns]) -> Any:
     whole = {}
     for place in range(pieces[0].empty.shape[1]):
-        whole[place] = concat([piece.columns.pop(0) for piece in pieces], uniform=True, ignore_index=True)
+        whole[place] = concat([piece.columns.pop(0) for piece in pieces], uniform=True)
+        whole[place].index = pd.RangeIndex(len(whole[place]))
         allocator.trim()
     index = concat([piece.index for piece in pieces], uniform=True)
     table = pd.DataFrame(whole, index=pd.RangeIndex(len(index)), copy=False)

@@ -88,10 +88,11 @@ def _fix(evidence: Evidence, matches: list[Match]) -> Fix | None:
     if not (work and first.problem.remedies):
         return None
     own = list(filter(None, first.problem.remedies))
-    more = [next(filter(None, one.problem.remedies), None) for one in others]
-    safe = [remedy for remedy in more if remedy and not remedy.objection]
-    combined = [together(remedy, *safe) for remedy in own] if safe else []
-    return best_fix(work, [*filter(None, combined), *own], goes_further=bool(evidence.work))
+    more = [some for one in others if (some := [r for r in one.problem.remedies if r and not r.objection])]
+    combined = [together(*parts) for parts in itertools.product(own, *more)] if more else []
+    return best_fix(
+        work, [*filter(None, combined), *own, *itertools.chain(*more)], goes_further=bool(evidence.work)
+    )
 
 
 def _alone(timeline: Timeline, match: Match) -> Finding:

@@ -24,12 +24,17 @@ def starting_call(work: Work, otherwise: str) -> str:
 
 def task_title(work: Work | None, task: str) -> str:
     """Dask names a task after its steps, unless it calls one of the user's functions."""
-    is_users = work and any(
-        getattr(site.statement, "name", "") in task.split(" + ") for site in script_of(work).lines
-    )
-    steps = [step for step in work.steps if f"-{step.name}-" in f"-{task}-"] if work and not is_users else []
+    functions = {getattr(site.statement, "name", "") for site in script_of(work).lines} if work else set()
+    if not work or functions & {*task.split(" + ")}:
+        return f"`{task}`"
+    for table in work.computation.tables:
+        if task.startswith(table.task):
+            return call_behind(work, table, f"`{task}`")
+    if task.startswith("repartition"):  # a table's partitions are joined for its result
+        return starting_call(work, f"`{task}`")
+    steps = (step for step in work.steps if f"-{step.name}-" in f"-{task}-")
     step = max(steps, key=lambda step: (step.is_rechunk, step.chunk_bytes), default=None)
-    return call_behind(work, step, f"`{task}`") if work and step else f"`{task}`"
+    return call_behind(work, step, f"`{task}`") if step else f"`{task}`"
 
 
 def listed(keys: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..model.code import Origin
 from ..probes.patches import Patches
-from ..usercode.frames import Position, origin_of, positions_of, users_frames
+from ..usercode.frames import Position, origin_of, positions_above
 
 
 @dataclass(slots=True)
@@ -35,7 +35,7 @@ def _note(step: Any) -> None:
     if step is not None and (key := id(step)) not in _notes:
         forget = _notes.pop
         reference = weakref.ref(step, lambda _: forget(key, None))
-        _notes[key] = _Note(positions_of(users_frames(sys._getframe(1))), reference)
+        _notes[key] = _Note(positions_above(sys._getframe(1)), reference)
 
 
 def _last_layer(array: Any) -> Any:

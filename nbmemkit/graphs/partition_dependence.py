@@ -52,10 +52,16 @@ def why_partitions_matter(steps: list[Any]) -> str:
     rows must end in totals, and groups must be sorted, totalled, written, or gathered in a single partition.
     """
     has_rows: dict[str, bool] = {}
+    is_a_write = steps and "ToParquet" in kinds_of(steps[-1])  # which turns the keys of groups into columns
+    writing = (
+        [steps[-1], *(one for one in inputs_of(steps[-1]) if "ResetIndex" in kinds_of(one))]
+        if is_a_write
+        else []
+    )
     for step in steps:
         kinds, inputs = kinds_of(step), inputs_of(step)
         is_total = bool(kinds & _TOTALS) and not kinds & _NOT_TOTALS
-        is_written = "ToParquet" in kinds and not has_rows[name_of(inputs[0])]
+        is_written = any(step is one for one in writing) and not has_rows[name_of(inputs[0])]
         if inputs and not (is_total or is_written or kinds & _ROW_BY_ROW):
             return f"the step `{type(step).__name__}` may give other values with other partitions"
         has_rows[name_of(step)] = not is_total and (
@@ -65,6 +71,6 @@ def why_partitions_matter(steps: list[Any]) -> str:
         return "the labels of its rows may depend on the partitions"
     last_total = next(step for step in reversed(steps) if kinds_of(step) & _TOTALS)
     is_ordered = operand(last_total, "sort") or operand(last_total, "split_out") == 1
-    if "GroupByBase" in kinds_of(last_total) and not (is_ordered or "ToParquet" in kinds_of(steps[-1])):
+    if "GroupByBase" in kinds_of(last_total) and not (is_ordered or is_a_write):
         return "its groups may come in another order with other partitions, unless `groupby` is given `sort=True`"
     return ""

@@ -63,11 +63,18 @@ class Place:
 
     text: str
     line: int
-    function: str = ""
-    parameters: tuple[str, ...] = ()  # of that function; one that it does not use just once is empty
+    library: str = ""  # the package whose code it had called
+    parameters: tuple[
+        str, ...
+    ] = ()  # of the function that it is in; one that it does not use just once is empty
     statement: Passage | None = None  # around it, if it is in a file
 
 
 Origin = tuple[
     Place, ...
 ]  # a call, and the calls of the user's functions that led to it, the innermost first
+
+
+def is_xarrays(origin: Origin) -> bool:
+    """Whether the call was on one of xarray's objects, as opposed to the dask array inside one."""
+    return bool(origin) and origin[0].library == "xarray"

@@ -51,7 +51,14 @@ def named_dimensions(work: Work, *roles: Role) -> set[str]:
 def at_source(work: Work, source: Step, lengths: Mapping[Any, int] | None) -> Remedy | None:
     """Where it is opened or made."""
     call = site_behind(work, source)
-    if not call or lengths is None or source.stored_bytes > 2 * work.chunk_limit:
+    if not call or lengths is None:
+        return None
+    if (
+        call.role is Role.CHUNKS and source.stored and call.node.args[2:]
+    ):  # an earlier fix's copy is made anew
+        edits = _source_edits(work, source, call, lengths)
+        return rechunking(work, edits, changes.copied(work, source, in_order(work, source, lengths)))
+    if source.stored_bytes > 2 * work.chunk_limit:
         return None
     change = changes.rechunked(work, source, in_order(work, source, lengths))
     remedy = rechunking(work, _source_edits(work, source, call, lengths), change)

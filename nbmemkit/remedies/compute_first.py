@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..forecast import changes
 from ..forecast.waiting import Wait
+from ..model.code import is_xarrays
 from ..model.computation import Step, Work
 from ..model.units import MiB
 from ..usercode.script import site_behind
@@ -26,7 +27,7 @@ def _where_it_is_made(work: Work, wait: Wait) -> Site | None:
     """Only xarray's objects keep all their methods once they are computed."""
     site = site_behind(work, wait.named or wait.reduction)
     is_operand = site and site.parent and isinstance(site.parent.node, ast.BinOp | ast.Compare)
-    return site if is_operand or (wait.named and work.computation.labelled) else None
+    return site if is_operand or (wait.named and is_xarrays(work.computation.origin_of(wait.named))) else None
 
 
 def _where_it_is_used(work: Work, wait: Wait) -> Site | None:

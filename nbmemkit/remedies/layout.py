@@ -9,8 +9,9 @@ import re
 from collections.abc import Iterable
 
 from ..forecast import changes
+from ..forecast.waiting import Wait
 from ..model.chunks import open_files_cost, smallest_copy_budget
-from ..model.code import RECHUNKED
+from ..model.code import RECHUNKED, is_xarrays
 from ..model.computation import Step, Work, made_whole, start_of_rechunk
 from ..model.units import format_size
 from ..usercode.calls import Role
@@ -32,6 +33,7 @@ from .chunk_lengths import (
 from .remedy import Remedy, together
 
 _ROOM_ON_DISK = 2  # times the data: the copy, and its pieces on the way
+_MOST_PIECES = 5000  # each makes several tasks, and many more than this stall a small worker
 _FITS_AS_IT_IS = 1 / 3  # of the room for results
 
 
@@ -76,7 +78,12 @@ def other_layout(work: Work, step: Step, growth: float = 1) -> Remedy | None:
     ):
         return None
     text = chunks_text(work, step, lengths)
-    method = f".{'chunk' if work.computation.labelled else 'rechunk'}({text})"
+    is_labelled = is_xarrays(work.computation.origin_of(step))
+    if is_labelled == isinstance(
+        dims, range
+    ):  # the chunks would be given in a form that the object does not take
+        return None
+    method = f".{'chunk' if is_labelled else 'rechunk'}({text})"
     edits = chunks.own_chunk_edits(work, step, call, text) if is_own else data.followed_by(method)
     rechunk = chunks.rechunking(work, edits, changes.rechunked(work, step, in_order(work, step, lengths)))
     if not whole or step.nbytes < _FITS_AS_IT_IS * work.room:
@@ -92,18 +99,20 @@ def other_layout(work: Work, step: Step, growth: float = 1) -> Remedy | None:
     return _copy(work, step, start_of_rechunk(step), lengths, call, edits)
 
 
-def groups_in_one_chunk(work: Work, data: Step) -> Remedy | None:
+def groups_in_one_chunk(work: Work, wait: Wait) -> Remedy | None:
     """Each place then gets its climatology and its anomaly by itself.
 
     Computing the climatology first does not help: xarray spreads it over every time step, and those copies pile up.
     xarray builds quite another graph for a grouping once its chunks change, so the forecast cannot follow this.
     """
-    script = script_of(work)
+    script, data = script_of(work), wait.data
     groupings = calls_in(script.relevant, Role.GROUPS)
     whole = [dim for dim in data.dims if dim in chunks.named_dimensions(work, Role.GROUPS)]
     lengths = good_chunks(work, dataclasses.replace(data, stored=None), whole)
     owners = [call.owner for call in groupings if call.owner]
     if not (whole and owners) or bytes_of(data, lengths) > work.chunk_limit:
+        return None
+    if _pieces_when_spread(wait, data.nbytes / bytes_of(data, lengths), lengths[whole[0]]) > _MOST_PIECES:
         return None
     same = [owner for owner in owners if owner.text == owners[0].text]
     name = re.findall(r"\w+", data.variable or "data")[-1] + RECHUNKED
@@ -123,6 +132,13 @@ def groups_in_one_chunk(work: Work, data: Step) -> Remedy | None:
         copy = same[0].preceded_by(f"{name} = {function}({same[0].text}{closing}", needs)
         remedy = _copy(work, data, data, lengths, same[0], [copy, *(owner.replaced(name) for owner in same)])
     return remedy and dataclasses.replace(remedy, changes=())
+
+
+def _pieces_when_spread(wait: Wait, chunks: float, steps: int) -> float:
+    """xarray cuts each chunk again, into runs of as many time steps as the climatology has groups in a chunk."""
+    is_by_flox = wait.reduction.name.startswith("groupby")  # without flox, each group is a chunk
+    groups = (wait.named or wait.reduction).nbytes * steps / wait.data.nbytes if is_by_flox else 1
+    return chunks * steps / max(groups, 1)
 
 
 def _data_of(call: Site) -> Site | None:

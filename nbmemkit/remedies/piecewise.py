@@ -1,19 +1,23 @@
-"""Remedy: `mk.compute` in place of `.compute()`. It gives the same, and the forecast says whether that fits once."""
+"""Remedy: `mk.compute` in place of `.compute()`. It gives the same, and helps if the result fits once."""
 
 import ast
 
 from ..forecast import changes
+from ..model.code import is_xarrays
 from ..model.computation import Work
 from ..usercode.script import script_of
 from .remedy import Remedy
+
+_SHARE_OF_THE_LIMIT = 0.95
 
 
 def piece_by_piece(work: Work) -> Remedy | None:
     script = script_of(work)
     call, (module, needs) = script.call, script.module("nbmemkit", "mk")
-    if not (call and call.owner) or call.owner.text == module:
+    size = changes.filled_in(work).own_size
+    if not (call and call.owner) or call.owner.text == module or size > _SHARE_OF_THE_LIMIT * work.own_limit:
         return None
-    if isinstance(call.node, ast.Attribute) and call.name == "values" and work.computation.labelled:
+    if isinstance(call.node, ast.Attribute) and call.name == "values" and is_xarrays(work.computation.caller):
         return Remedy(call.made_a_function(f"{module}.compute", ").values", needs), [changes.filled_in])
     if not isinstance(call.node, ast.Call) or call.node.args or call.node.keywords:
         return None

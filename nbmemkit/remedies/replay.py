@@ -109,20 +109,32 @@ def _first_mismatch(script: Script, chosen: set[int], begun: int) -> tuple[int, 
     for name in sorted(remade):
         if not versions[name] == code.versions.get(name) != NO_VERSION:
             return first, name
-    return _mismatch_in_cell(script, spoilt - remade, begun)
+    lazy = {name for one in code.earlier if one.effects.is_lazy for name in affects(one)}
+    return _mismatch_in_cell(script, spoilt - remade, fresh & lazy, begun)
 
 
-def _mismatch_in_cell(script: Script, spoilt: set[str], begun: int) -> tuple[int, str] | None:
-    """What the cell has filled in place, it must also have made: others may hold an older object."""
-    fresh: set[str] = set()
-    for number, passage in enumerate(script.code.cell):
+def _mismatch_in_cell(
+    script: Script, spoilt: set[str], fresh: set[str], begun: int
+) -> tuple[int, str] | None:
+    """What the cell has filled in place must be made afresh.
+
+    Others may hold an earlier cell's object. So only a dataset may be made afresh, once the cell is done with it.
+    """
+    cell = script.code.cell
+    unfinished = {
+        name
+        for passage in cell[max(begun - 1, 0) :]
+        for name in affects(passage) | names_of(passage.text).changes
+    }
+    fresh = fresh - unfinished
+    for number, passage in enumerate(cell):
         effects = passage.effects
         if number < begun and (filled := {*effects.fills} - fresh):
-            return 0, min(filled)
+            return script.first_of_cell, min(filled)
         if stale := spoilt & (uses(passage) if effects.unknown else {*effects.inputs}):
             return script.first_of_cell, min(stale)
         fresh = _fresh_after(passage, fresh)
-        if not any(isinstance(node, ast.If | ast.For) for node in parse(passage.text)):
+        if not any(isinstance(node, ast.If | ast.For | ast.Try) for node in parse(passage.text)):
             spoilt = spoilt - names_of(passage.text).binds
     return None
 

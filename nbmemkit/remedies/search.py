@@ -91,11 +91,14 @@ def _first_that_fits(work: Work, options: Iterable[Remedy | None]) -> Remedy | N
 
 
 def _starting_points(work: Work, options: list[Remedy]) -> list[list[Remedy]]:
-    """The work as it is comes first. The best change is added only if it saves enough to be worth the trouble."""
-    best = min(options, key=lambda option: estimate(after(work, option)).need, default=None)
-    if best and estimate(after(work, best)).need < _WORTHWHILE_SAVING * estimate(work).need:
-        return [[], [best]]
-    return [[]]
+    """The work as it is comes first. A change is added only if it saves enough to be worth the trouble."""
+    needs = [estimate(after(work, option)).need for option in options]
+    if not needs or min(needs) >= _WORTHWHILE_SAVING * estimate(work).need:
+        return [[]]
+    mildest = next(
+        option for option, need in zip(options, needs, strict=True) if _WORTHWHILE_SAVING * need <= min(needs)
+    )
+    return [[], [mildest]]
 
 
 def _computed_first(work: Work) -> Iterator[Remedy]:

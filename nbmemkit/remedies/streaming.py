@@ -7,6 +7,7 @@ So the cell deletes such names, and a later use of one fails loudly.
 import ast
 
 from ..forecast import changes
+from ..model.code import is_xarrays
 from ..model.computation import Step, Work
 from ..usercode.calls import Role
 from ..usercode.script import Script, script_of, site_behind
@@ -19,7 +20,7 @@ from .remedy import Remedy
 
 def without_loading(work: Work) -> Remedy | None:
     """Takes away the `.compute()`, `.load()` or `.values` that was in trouble."""
-    script, is_labelled = script_of(work), work.computation.labelled
+    script, is_labelled = script_of(work), is_xarrays(work.computation.caller)
     call = script.call
     if (
         not (call and call.owner)
@@ -27,12 +28,14 @@ def without_loading(work: Work) -> Remedy | None:
         or getattr(call.node, "args", None)
     ):
         return None
+    if call.name != "compute" and not is_labelled:
+        return None
     uses = LazyUses(script, is_labelled=is_labelled and call.name != "values")
     try:
         if call.name == "load" and not isinstance(call.owner.node, ast.BinOp | ast.Call):
             _without_loading_in_place(script, call, uses)
         else:
-            uses.edits.append(call.method_replaced(".data" if call.name == "values" and is_labelled else ""))
+            uses.edits.append(call.method_replaced(".data" if call.name == "values" else ""))
             uses.follow(call)
         return uses.remedy(changes.streamed)
     except NeededWholeError:
@@ -89,7 +92,7 @@ def in_chunks(work: Work, statement: Site | None, shape: Step | None) -> Remedy 
                 uses.edits += start.followed_by(
                     f".chunk({chunks_text(work, shape, good_chunks(work, shape))})"
                 )
-            elif start.name == "open_dataset" and len(start.node.args) == 1 and not start.node.keywords:
+            elif start.name == "open_dataset" and len(start.node.args) == 1 and not start.keyword("chunks"):
                 module, needs = script.module("nbmemkit", "mk")
                 uses.edits.append(start.at(start.node.func).replaced(f"{module}.open_dataset", needs))
             else:

@@ -57,7 +57,8 @@ class Notes:
     active: list[tuple[ast.AST, str]] = field(default_factory=list)
 
     def note_unknown(self, node: ast.AST, *operands: Value) -> Value:
-        reason = f"{quoted(node)} is not known to be harmless"
+        is_a_change = isinstance(getattr(node, "ctx", None), ast.Store) or isinstance(node, ast.AugAssign)
+        reason = f"{quoted(node)} {'is a change in place' if is_a_change else 'is not known to be harmless'}"
         self.unknown = self.unknown or reason
         self.active.append((node, reason))
         is_own = any(one.kind in (Kind.OWN, Kind.FUNCTION, Kind.MODULE) for one in operands)

@@ -81,7 +81,8 @@ _OF_PACKAGES = _table(
         ntpath.join pathlib.Path datetime.date datetime.datetime datetime.timedelta nbmemkit.check builtins.range
         builtins.slice builtins.zip builtins.enumerate builtins.reversed builtins.dict builtins.set builtins.str
         builtins.repr builtins.round builtins.isinstance builtins.type builtins.list builtins.tuple builtins.sorted
-        builtins.sum builtins.min builtins.max builtins.any builtins.all builtins.ValueError builtins.RuntimeError""",
+        builtins.sum builtins.min builtins.max builtins.any builtins.all
+        builtins.fromkeys builtins.ValueError builtins.RuntimeError""",
     ELEMENTWISE="builtins.abs",
     COMPUTES="numpy.array numpy.asarray builtins.len builtins.float builtins.int builtins.bool",
     APPLIES="builtins.map builtins.filter",

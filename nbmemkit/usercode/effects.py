@@ -9,7 +9,6 @@ import re
 import shlex
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -68,12 +67,8 @@ class CellReader:
     def _magic(self, text: str, magic: str, options: str, notes: Notes) -> None:
         stands_alone = len(parse(text)) == 1 and isinstance(parse(text)[0], ast.Expr)
         bound = dict.fromkeys(names_of(text).binds, OWN)
-        if stands_alone and magic == "memopen" and not re.search("[{$]", options):
-            with suppress(ValueError):
-                for word in shlex.split(re.split(r"\s--", options)[0]):
-                    notes.uses.update([word] if word in self._scope.names else [])
-                    named = self._scope.bound.get(word) or value_of(self._scope.names.get(word, word))
-                    notes.reads += named.patterns or [word]
+        if stands_alone and magic == "memopen":
+            self._memopen(options, notes)
             bound = dict.fromkeys(bound, Value(is_lazy=True, is_fresh=True))
         elif stands_alone and (magic == "memcluster" or magic in _ONLY_LOOK):
             bound = dict.fromkeys(bound, Value(Kind.CLIENT))
@@ -81,6 +76,27 @@ class CellReader:
             notes.unknown = notes.sees_chunks = f"`%{magic}` is not known to be harmless".replace("%!", "!")
             notes.uses.add(ANY_NAME)
         self._scope.bound.update(bound)
+
+    def _memopen(self, options: str, notes: Notes) -> None:
+        """A path may be the name of a variable, and IPython puts values in place of `{name}` and `$name`."""
+        notes.uses.update(name for name in re.findall(r"[{$](\w+)", options) if name in self._scope.names)
+        try:
+            words = shlex.split(re.split(r"\s--", options)[0])
+        except ValueError:
+            words = ["{}"]
+        for word in words:
+            name = word.strip("{$}")
+            is_variable = name in self._scope.bound or name in self._scope.names
+            patterns = (
+                (self._scope.bound.get(name) or look_up(name, self._scope.names)).patterns
+                if is_variable
+                else None
+            )
+            notes.uses.update([name] if is_variable else [])
+            notes.reads += patterns or [word]
+            notes.reads_unknown_files |= patterns is None and (is_variable or bool(re.search("[{$]", word)))
+        if re.search(r"\{(?!\w+\})", options):
+            notes.unknown = "the braces of `%memopen` may hold any code"
 
 
 def _only_names_again(statement: ast.stmt) -> bool:
@@ -126,6 +142,11 @@ class _Walker:
             case ast.For(target, items, body, otherwise):
                 self._assign(target, self._item_of(items))
                 self._branches(body, body, otherwise)  # a later round meets what an earlier one left
+            case ast.Try(body, handlers, otherwise, at_last):
+                for handler in handlers:
+                    self._scope.bound.update({handler.name: Value()} if handler.name else {})
+                    self._children(handler)
+                self._branches(body, *(handler.body for handler in handlers), otherwise, at_last)
             case ast.With(items, body):
                 for item in items:
                     self._enter(item)
@@ -200,7 +221,9 @@ class _Walker:
                     self._assign(
                         getattr(part, "value", part) if isinstance(part, ast.Starred) else part, _part(value)
                     )
-            case ast.Subscript(ast.Name() as owner, key) if self._is_a_new_item(owner, key):
+            case ast.Subscript((ast.Name() as owner) | ast.Attribute(ast.Name() as owner, "coords"), key) if (
+                self._is_a_new_item(owner, key)
+            ):
                 self._fill(target, owner, value)
             case _:
                 self._notes.note_unknown(target, value, *map(self._named, sorted(names_in(target).uses)))

@@ -8,6 +8,7 @@ import linecache
 import os
 import sys
 import textwrap
+import traceback
 from types import CodeType, FrameType
 from typing import NamedTuple
 
@@ -27,39 +28,38 @@ class Position(NamedTuple):
     offset: int
     is_in_notebook: bool
     source: str
+    library: str
 
 
-def users_frames(frame: FrameType | None) -> list[FrameType]:
+def users_frames(frame: FrameType) -> list[FrameType]:
     """The innermost first."""
-    found = []
-    while frame:
-        if _is_users(frame.f_code.co_filename):
-            found.append(frame)
-        frame = frame.f_back
-    return found
+    return [one for one, _ in traceback.walk_stack(frame) if _is_users(one.f_code.co_filename)]
 
 
-def positions_of(frames: list[FrameType]) -> tuple[Position, ...]:
-    return tuple(
-        Position(
-            frame.f_code,
-            frame.f_lasti,
-            "get_ipython" in frame.f_globals,
-            timed_source if frame.f_code.co_filename.startswith("<timed") else "",
-        )
-        for frame in frames[:_MOST_CALLERS]
-    )
+def positions_above(frame: FrameType | None) -> tuple[Position, ...]:
+    """Of the user's frames that led to this one, the innermost first."""
+    found: list[Position] = []
+    called = frame
+    while frame and called and len(found) < _MOST_CALLERS:
+        if _is_users(file := frame.f_code.co_filename):
+            source = timed_source if file.startswith("<timed") else ""
+            library = str(called.f_globals.get("__name__")).partition(".")[0]
+            found.append(
+                Position(frame.f_code, frame.f_lasti, "get_ipython" in frame.f_globals, source, library)
+            )
+            if frame.f_code.co_name == "<module>":
+                break
+        frame, called = frame.f_back, frame
+    return tuple(found)
 
 
 def origin_of(positions: tuple[Position, ...]) -> Origin:
-    """As far as the source is at hand, and up to the first statement that stands in no function."""
+    """As far as the source is at hand."""
     places = []
     for position in positions:
         if not (place := _place_of(position, position.source or source_of(position.code))):
             break
         places.append(place)
-        if position.code.co_name == "<module>":
-            break
     return tuple(places)
 
 
@@ -84,10 +84,9 @@ def _place_of(position: Position, source: str) -> Place | None:
         return None
     # A method call on a later line than its object is said to start at the method's name.
     node = ([one for one in ending if (one.lineno, one.col_offset) == (line, column)] or ending)[-1]
-    function = "" if code.co_name.startswith("<") else code.co_name
     statement = None if position.is_in_notebook else _statement_around(node, nodes, source, code.co_filename)
-    parameters = _used_once(code, nodes) if function else ()
-    return Place(as_typed(ast.unparse(node)), node.lineno, function, parameters, statement)
+    parameters = _used_once(code, nodes)
+    return Place(as_typed(ast.unparse(node)), node.lineno, position.library, parameters, statement)
 
 
 def _used_once(code: CodeType, nodes: list[ast.expr | ast.stmt]) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from ..model.events import CellCode, Submitted, TypedEvent
 from ..model.payloads import plain
 from ..model.units import MiB
 from ..probes.system.limits import core_limit
-from ..usercode.frames import origin_of, positions_of, source_of, users_frames, variables_in
+from ..usercode.frames import origin_of, positions_above, source_of, users_frames, variables_in
 from ..usercode.masking import masked
 from ..usercode.statements import leading_to, split, uses
 
@@ -37,7 +37,7 @@ class Submissions:
     def events(self, caller: FrameType, read: Reader) -> Iterator[TypedEvent]:
         if not (frames := users_frames(caller)):
             return
-        names, origin = variables_in(frames), origin_of(positions_of(frames))
+        names, origin = variables_in(frames), origin_of(positions_above(caller))
         if (computation := read(origin[0].text if origin else "", names)) is None:
             return
         place = frames[0].f_code, frames[0].f_lasti

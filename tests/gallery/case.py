@@ -9,9 +9,9 @@ WORKER = "%memcluster local --workers 1 --threads 1 --memory 600MiB"
 class Case:
     """Without a `cluster`, the kernel is killed at 700 MiB. `says` is a pattern that the summary matches.
 
-    The fix must be a cell that runs, unless there is `cured`: the cell as a user would write it after reading the
-    advice, with `{}` for the code that the advice shows. Either must leave this `answer`, or else the one that the
-    troubled cell gives with ample memory. A case whose advice shows no code has a healthy `twin` instead.
+    The fix must be a corrected cell, which leaves this `answer` or else the one that the troubled cell gives with ample
+    memory. Where it is not, `cured` is the cell as a user would write it then, with `{}` for the code that the fix
+    shows. A case whose advice shows no code has only a `twin`, which is the same work done well.
     """
 
     code: str
@@ -23,3 +23,7 @@ class Case:
     twin: str = ""
     cluster: str | None = WORKER
     may_spill: bool = False  # the fixed work, in some of the orders that Dask may choose
+
+    @property
+    def is_corrected(self):
+        return not self.cured and (self.answer is not None or not self.twin)

@@ -47,8 +47,10 @@ def write_data(folder):
     """These cases make their own."""
 
 
-def case(code, says, earlier, cell, twin, cluster=None, answer=None):
-    return Case(code, says, earlier, cell, answer, twin=twin, cluster=cluster)
+def case(code, says, earlier, cell, done_well, cluster=None, answer=None):
+    """With `{}` in it, the work that is `done_well` takes the code that the fix shows."""
+    form = "cured" if "{}" in done_well else "twin"
+    return Case(code, says, earlier, cell, answer, cluster=cluster, **{form: done_well})
 
 
 CASES = {
@@ -73,7 +75,7 @@ CASES = {
         r"`truth` of shape \(11000,\).*`guess` of shape \(11000, 1\).*11,000 × 11,000",
         "def error(truth, guess):\n    return ((truth - guess) ** 2).mean()\nx = np.arange(11e3)",
         "error(x, x.reshape(-1, 1))",
-        "error(x, x.reshape(-1))",
+        "guess = x.reshape(-1, 1)\nanswer = error(x, {})", answer=0,
     ),
     "column-from-a-call": case(
         "broadcast", r"`x` of shape \(11000,\).*\(11000, 1\)", "x = np.arange(11e3)",
@@ -87,17 +89,17 @@ CASES = {
         r"`ds.a` \(cast: 10,000\).*\(sample: 10,000\)",
         "import xarray as xr\nds = xr.Dataset({'a': ('cast', np.ones(10_000)), 'b': ('sample', np.ones(10_000))})",
         "ds.a.where(ds.b > 0)",
-        "ds.a.where((ds.b > 0).rename({'sample': 'cast'}))",
+        "answer = int(ds.a.where({}).sum())", answer=10_000,
     ),
     "an-earlier-variable": case(
         "large-variable",
         r"`terms` \(ndarray of shape \(6000, 10000\), float64, from cell \[4\]\).*458 MiB.*`weights = ",
         "terms = np.ones((6000, 10_000))",
         "weights = np.ones(30_000_000)",
-        "del terms\nweights = np.ones(30_000_000)",
+        "{}\nweights = np.ones(30_000_000)",
     ),
     "closed-figures": case("open-figures", "closed, but Jupyter keeps", FIGURES, "draw(60)",
-"draw(60, 'import gc; plt.show(); gc.collect()')"),
+"draw(60, '{}')"),
     "a-pool": case(
         "many-processes",
         "4 processes",
@@ -125,12 +127,12 @@ CASES = {
     ),
     "netcdf-in-the-kernel": case(
         "native-cache", "in the kernel.*netCDF", FILES, "[point(i, v) for i in range(4) for v in 'abc'];",
-        "netCDF4.set_chunk_cache(2**20)\n[point(i, v) for i in range(4) for v in 'abc'];",
+        "{}\n[point(i, v) for i in range(4) for v in 'abc'];",
     ),
     "netcdf-on-a-worker": case(
         "native-cache", "on a worker.*netCDF", FILES,
         "[client.submit(point, i, v).result() for i in range(4) for v in 'abc'];",
-        "client.run(lambda: netCDF4.set_chunk_cache(2**20))\n"
+        "client.run(lambda: exec('{}'))\n"
         "[client.submit(point, i, v).result() for i in range(4) for v in 'abc'];",
         WORKER.format(1).replace("600", "780"),
     ),

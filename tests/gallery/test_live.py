@@ -10,7 +10,7 @@ import pytest
 from gallery import journals
 from gallery.cases import CASES, FOR_EACH_HOOK
 from support import limited, linux_only
-from support.fixes import is_advice, uncommented
+from support.fixes import shown_code
 from support.kernels import Cell
 
 import nbmemkit as mk
@@ -63,7 +63,7 @@ def answer_of(kernel):
 def test_case(name, data_of, tmp_path, tmp_path_factory, request):
     case, module = CASES[name]
     (tmp_path / "data").symlink_to(data_of(module))
-    troubled, healthy = tmp_path / "troubled.memrec", tmp_path / "healthy.memrec"
+    troubled, healthy, answer = tmp_path / "troubled.memrec", tmp_path / "healthy.memrec", None
 
     def notebook(cluster=case.cluster):
         return limited.notebook(tmp_path, cluster, module.IMPORTS, case.earlier, limited=cluster is None)
@@ -75,6 +75,7 @@ def test_case(name, data_of, tmp_path, tmp_path_factory, request):
         assert (cell.status, left.keys() - ({"spilling"} if case.may_spill else set())) == ("ok", set()), (
             cell.traceback or left
         )
+        return answer_of(kernel) if kernel.value("'answer' in globals()") else None
 
     with notebook() as kernel:
         died = watch(kernel, case.cell, troubled).status == "died"
@@ -83,22 +84,21 @@ def test_case(name, data_of, tmp_path, tmp_path_factory, request):
         if request.config.getoption("--record"):
             journals.keep(name, troubled, tmp_path_factory.getbasetemp())
         assert (first.code, bool(re.search(case.says, first.summary))) == (case.code, True)
-        assert is_advice(first.fix) == bool(case.cured or (case.twin and case.answer is None))
-        fix = case.cured.format(uncommented(first.fix)) if is_advice(first.fix) else first.fix
-        is_run_here = not (died or is_advice(first.fix))
-        if is_run_here:
-            run_quietly(kernel, fix)
-            answer = answer_of(kernel)
-        elif not is_advice(first.fix) and "run the earlier cells" not in fix:
-            kernel.run(fix)  # it needs no earlier cell
-    if case.twin or not is_run_here:
+        assert bool(first.changes) == case.is_corrected
+        assert not case.cured or shown_code(first.fix)
+        fix = first.fix if case.is_corrected else case.cured.replace("{}", shown_code(first.fix))
+        in_fresh_kernels = [case.twin, fix]
+        if case.is_corrected and not died:
+            answer = run_quietly(kernel, in_fresh_kernels.pop())
+        elif case.is_corrected and "run the earlier cells" not in fix:
+            kernel.run(fix)
+    for code in filter(None, in_fresh_kernels):
         with notebook() as kernel:
-            for code in filter(None, [case.twin, not is_run_here and fix]):
-                run_quietly(kernel, code)
-            answer = answer if is_run_here else fix and answer_of(kernel)
+            found = run_quietly(kernel, code)
+            answer = found if code == fix else answer
     if case.answer is not None:
         assert answer == case.answer
-    elif fix:
+    elif case.is_corrected:
         with notebook(ROOMY if "client" in case.cell else "pass") as kernel:
             kernel.run("%%memwatch --as roomy\n" + case.cell)
             np.testing.assert_allclose(answer, answer_of(kernel), rtol=1e-9, atol=1e-9)

@@ -1,15 +1,13 @@
 """Every case from its recorded journal. `make snapshots` accepts what the rules say now."""
 
-import ast
 import re
 
 import pytest
 from gallery import journals
 from gallery.cases import CASES
-from support.fixes import is_advice
+from support.fixes import shown_code
 
 import nbmemkit as mk
-from nbmemkit.usercode.statements import parse
 
 DASKS_WORDS = r"rechunk-(merge|split)|[Ll]ater steps|finalize-|the step `"
 
@@ -20,8 +18,8 @@ def test_a_journal_gives_its_cause_and_its_fix(name, request):
     findings = mk.load(journals.FOLDER / f"{name}.memrec").findings
     first, snapshot = findings[0], journals.FOLDER / f"{name}.txt"
     assert (first.code, bool(re.search(case.says, first.summary))) == (case.code, True), first.summary
-    assert is_advice(first.fix) == bool(case.cured or (case.twin and case.answer is None)), first.fix
-    assert is_advice(first.fix) or any(not isinstance(node, ast.Pass) for node in parse(first.fix))
+    assert bool(first.changes) == case.is_corrected, first.fix
+    assert not case.cured or shown_code(first.fix)
     assert not re.search(DASKS_WORDS, journals.snapshot_of(findings))
     if "xr." in case.earlier + case.cell:
         assert not re.search(r"axis \d|chunks=\(", journals.snapshot_of(findings))

@@ -29,3 +29,7 @@ def changes_names(finding):
     return any(
         isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) for node in ast.walk(ast.parse(python))
     )
+
+
+def shown_code(fix):
+    return uncommented(fix) if is_advice(fix) else fix

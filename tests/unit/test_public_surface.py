@@ -13,6 +13,7 @@ OPENING = "(paths, *, whole=None, select=None, task_memory=None, **xarray_kwargs
 FUNCTIONS = {
     "check": "(obj, trial=False)",
     "compare": "(*recordings, role=None)",
+    "compute": "(obj)",
     "find_leak": "(fn, *, repeat=8)",
     "free": "(*, dry_run=False)",
     "last": "()",
@@ -32,7 +33,7 @@ FUNCTIONS = {
 CLASSES = {
     "Comparison": "explore plot save to_dataframe",
     "Event": "details kind source time",
-    "Finding": "code evidence fix severity summary time",
+    "Finding": "changes code evidence fix severity summary time",
     "Recording": "duration events findings label peak plot save to_dataframe",
 }
 OTHERS = ["BudgetExceeded", "NbmemkitError", "NbmemkitWarning", "Report"]

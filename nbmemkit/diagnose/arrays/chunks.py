@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ...forecast.formula import rounded
 from ...forecast.waiting import entangling_rechunks
-from ...model.capacity import COPIES, Capacity
+from ...model.capacity import COPIES, KILLED_AT, Capacity
 from ...model.chunk_plan import ChunkPlan, rechunk_call
 from ...model.chunks import LARGEST_CHUNK, amplification
 from ...model.computation import Step, Work, end_of_rechunk, made_whole
@@ -65,7 +65,10 @@ def _after_selecting(read: Step) -> list[Step]:
 
 
 def _rank(work: Work, size: int) -> int:
-    return _BEFORE_ANYTHING_PILES_UP if size > work.capacity.task_memory / 2 else _AFTER_WHAT_PILES_UP
+    """A task that cannot even hold a chunk and one copy of it fails at once."""
+    capacity = work.capacity
+    fails_at_once = capacity.resting + 2 * size * capacity.threads > KILLED_AT * capacity.memory
+    return _BEFORE_ANYTHING_PILES_UP if fails_at_once else _AFTER_WHAT_PILES_UP
 
 
 @rule("chunk-too-large", "work", 43, claims="fails", explains=explanations.too_large_for_a_task)
@@ -252,5 +255,8 @@ def _better_call(work: Work, step: Step) -> str:
         return advice(f"Open the data in other chunks, so that these come to take about {size}.")
     shown = tuple(lengths.values()) if isinstance(dims, range) else lengths
     source = max((one for one in step.ancestors() if one.is_source), key=lambda one: one.nbytes, default=step)
+    if step.is_rechunk and source.stored and made_whole(step):
+        words = "Copy the data once to a store whose chunks suit the work, and use the copy:"
+        return advice(words, rechunk_call(lengths, step.variable or "..."))
     call = call_behind(work, source, f"the call that opens or makes {label(source)}")
     return advice(f"Give this to {call}:", f"chunks={shown!r}")

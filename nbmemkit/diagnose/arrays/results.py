@@ -202,8 +202,8 @@ def inputs_held(work: Work, *, is_trouble: bool = False) -> Iterator[Problem]:
     named = next((f"`{one.named.variable}`" for one in waits if one.named), "")
     what = named or call_behind(work, wait.reduction, f"its {wait.reduction.name.split('_')[0]}")
     if grouped:
-        cure = "If each chunk holds all the groups, no chunk has to wait for another."
-        words = "Copy the data with mk.rechunk into chunks that hold all of the grouped dimension, and use the copy."
+        cure = "No chunk has to wait if each holds all the groups, or if the groups are taken one at a time."
+        words = "Compute the groups' result first, with .compute(). Then work through the groups one by one, in a loop."
     else:
         cure = "If you compute first what they wait for, the chunks can pass through one by one."
         words = "Compute the reduction first, with .compute(), and use that result in the rest."
@@ -215,7 +215,7 @@ def inputs_held(work: Work, *, is_trouble: bool = False) -> Iterator[Problem]:
         f"chunk {'of its group ' if grouped else ''}has been read.{went_to_disk(work)} {cure}",
         {"size": data.nbytes, "room": work.room},
         advice(words),
-        remedies=[layout.groups_in_one_chunk(work, data)]
+        remedies=[layout.groups_in_one_chunk(work, wait)]
         if grouped
         else [*computed_first(work, waits), None],
     )

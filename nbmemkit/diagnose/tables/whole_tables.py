@@ -139,7 +139,8 @@ def persist_too_large(work: Work) -> Iterator[Problem]:
         estimate = sum(step.known_bytes for step in results)
         size, known = (size + estimate, " by an estimate") if estimate > 1.25 * made else (size + made, "")
     if size > 0.6 * work.room and not work.capacity.assumed:
-        what = capitalised(script.quote(call)) if call else "An earlier `persist()`"
+        earlier = next((call_behind(work, step) for step in _steps(work, "persisted")), "")
+        what = capitalised(script.quote(call) if call else earlier or "an earlier `persist()`")
         where = "the workers" if work.capacity.clustered else "the kernel"
         yield Problem(
             "warning",
