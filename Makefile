@@ -5,19 +5,30 @@ GUEST ?= ../shared/tools/guest.sh
 OLDEST = $(VENV)/oldest
 BIN = $(VENV)/bin
 
-.PHONY: demo test quick gallery oldest kills lint bench
+.PHONY: demo test quick live journals snapshots harm oldest kills lint bench
 
 demo: $(VENV)/.lab  ## open JupyterLab on a copy of the lessons
 	$(BIN)/nbmemkit lessons
 
-test: $(VENV)/.test  ## all but the gallery's lengthy cases; a test that lacks a system program skips, and says which
-	$(BIN)/pytest -n 2 --dist loadfile -m "not lengthy" $(ARGS)
+test: $(VENV)/.test  ## all but the slow live cases; a test that lacks a system program skips, and says which
+	$(BIN)/pytest -n 2 --dist loadfile -m "not live" $(ARGS)
 
-quick: $(VENV)/.test  ## the tests that start no kernel, cluster or browser
-	$(BIN)/pytest tests/unit $(ARGS)
+quick: $(VENV)/.test  ## edits, recorded journals and arithmetic: no kernel, cluster or browser
+	$(BIN)/pytest -n 2 --dist loadfile tests/unit tests/gallery/test_replay.py $(ARGS)
 
-gallery: $(VENV)/.test  ## notebooks that run out of memory: is the cause named, and does the fix cure?
-	$(BIN)/pytest -n 2 -rA --tb=short tests/gallery $(ARGS)
+live: $(VENV)/.test  ## the slow cases, in real kernels, clusters and browsers
+	$(BIN)/pytest -n 2 --dist loadfile -m live --ignore tests/gallery $(ARGS)
+	$(BIN)/pytest -n 2 -m live tests/gallery $(ARGS)
+
+journals: $(VENV)/.test  ## record the gallery's journals again, and then take their snapshots
+	$(BIN)/pytest -n 2 --record tests/gallery/test_live.py $(ARGS)
+	$(MAKE) snapshots ARGS=
+
+snapshots: $(VENV)/.test  ## accept the findings that the recorded journals give now; read them with git diff
+	$(BIN)/pytest --snapshots tests/gallery/test_replay.py $(ARGS)
+
+harm: $(VENV)/.test  ## look for a corrected cell that does harm, in a thousand composed notebooks
+	cd tests && $(abspath $(BIN))/python -W ignore -m support.composed 0 1000
 
 oldest: $(OLDEST)/.test  ## the tests again, on the lowest version of each dependency
 	$(OLDEST)/bin/pytest -n 2 --dist loadfile $(ARGS)

@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="fail a test that lacks its program")
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would skip")
     parser.addoption("--record", action="store_true", help="keep the journals of the gallery's live cases")
     parser.addoption(
         "--snapshots", action="store_true", help="accept the findings that the journals give now"
@@ -28,8 +28,16 @@ def pytest_addoption(parser):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    needed = any(item.get_closest_marker(name) for name in ("browser", "slurm", "gateway", "other_python"))
-    if report.skipped and needed and item.config.getoption("--no-skips"):
+    is_other_peoples = "shared/data" in str(report.longrepr)  # their files are not part of the project
+    if report.skipped and not is_other_peoples and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"must not be skipped here: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    if report.skipped and collector.config.getoption("--no-skips"):
         report.outcome, report.longrepr = "failed", f"must not be skipped here: {report.longrepr}"
     return report
 

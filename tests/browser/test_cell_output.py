@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 from support.lab import Notebook
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.live, pytest.mark.browser]
 SETUP = """%load_ext nbmemkit
 import asyncio, time, ipywidgets, numpy as np, matplotlib.pyplot as plt
 from IPython.display import clear_output"""

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from support.datasets import climate, write_months
 from support.lab import Notebook
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.live, pytest.mark.browser]
 
 
 def test_moving_a_slider_changes_the_verdict_and_the_call(page, server):

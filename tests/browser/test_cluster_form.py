@@ -6,7 +6,7 @@ from support import wait_until
 from support.lab import Notebook
 from support.slurm import output, queued_jobs
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.live, pytest.mark.browser]
 
 
 def click(form, name):

@@ -24,7 +24,9 @@ def test_the_fix_is_copied_and_put_in_a_new_cell(page, server, tmp_path):
     )
     assert "What happened (spilling" in output.inner_text()
     notebook.cell(1).screenshot(path=tmp_path / "story.png")
-    output.get_by_role("button", name="Copy").click()
+    assert '+ normal = sst.mean("time").compute()  # <b>all</b> years' in output.inner_text()
+    assert "answer = " not in output.inner_text()  # only the changed lines are shown
+    output.get_by_role("button", name="Copy the whole cell").click()
     assert page.evaluate("navigator.clipboard.readText()").strip() == fix
     notebook.run(2)
     notebook.cell(3).get_by_text("normal").first.wait_for()

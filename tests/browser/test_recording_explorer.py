@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from support.lab import Notebook
 from support.traces import Trace
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.live, pytest.mark.browser]
 
 
 def test_picking_and_zooming(page, server):

@@ -11,7 +11,7 @@ import nbmemkit as mk
 from nbmemkit.journal import home, memrec
 from nbmemkit.jupyter import server as extension
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.live, pytest.mark.browser]
 
 LOAD = "%load_ext nbmemkit\nimport ctypes, os, time\nos.getpid()"
 HOLD_THE_GIL = "%%memwatch\nheld = b'1' * 2**28\nctypes.PyDLL(None).sleep(600)"

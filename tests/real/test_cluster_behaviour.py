@@ -13,7 +13,7 @@ from support.workloads import fragment
 
 import nbmemkit as mk
 
-pytestmark = linux_only
+pytestmark = [pytest.mark.live, linux_only]
 
 
 @pytest.mark.parametrize(("allocator", "size"), [("balanced", 2**15), ("balanced", 2**20), ("lean", 2**15)])

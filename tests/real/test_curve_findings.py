@@ -23,7 +23,7 @@ from support.workloads import resident, spike
 import nbmemkit as mk
 from nbmemkit.probes.system.process import own_rss
 
-pytestmark = [linux_only, pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")]
+pytestmark = [pytest.mark.live, linux_only, pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")]
 
 
 def watched(work, *arguments):

@@ -15,6 +15,8 @@ from nbmemkit.diagnose.rules import REGISTRY
 from nbmemkit.jupyter import cluster_magic, open_magic, report_magics, watch_magic
 from nbmemkit.render.manual import explanation
 
+pytestmark = pytest.mark.live
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -8,7 +8,7 @@ from support.clusters import hog, long_tasks
 
 import nbmemkit as mk
 
-pytestmark = pytest.mark.gateway
+pytestmark = [pytest.mark.live, pytest.mark.gateway]
 dask_gateway = pytest.importorskip("dask_gateway")
 
 

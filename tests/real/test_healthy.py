@@ -5,6 +5,8 @@ import os
 import pytest
 from support.datasets import write_large
 
+pytestmark = pytest.mark.live
+
 WORKLOADS = {
     "a large array": "a = np.ones((6000, 6000))",
     "a matrix product": "m = rng.random((1200, 1200)); (m @ m).sum()",

@@ -15,7 +15,7 @@ from support.kernels import Cell
 import nbmemkit as mk
 from nbmemkit.model.events import Rose, Submitted
 
-pytestmark = linux_only
+pytestmark = [pytest.mark.live, linux_only]
 
 PLAIN = (
     "from distributed import Client\n"

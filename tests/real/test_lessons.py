@@ -15,7 +15,7 @@ from support.kernels import Kernel
 
 from nbmemkit.cli import main
 
-pytestmark = linux_only
+pytestmark = [pytest.mark.live, linux_only]
 
 HELPERS = """
 def first(result): return [f.code for f in result.findings if f.severity != 'info'][:1]

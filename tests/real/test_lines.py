@@ -12,7 +12,7 @@ from support.kernels import Kernel
 
 import nbmemkit as mk
 
-pytestmark = linux_only
+pytestmark = [pytest.mark.live, linux_only]
 
 LAST_STEP = 64 * MiB  # of a rise, which may be missed on a busy machine
 WORKER = "%memcluster local --workers 1 --threads 1 --memory 500MiB"

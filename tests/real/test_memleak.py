@@ -8,7 +8,7 @@ from support.slurm import LOOPBACK
 
 from nbmemkit.diagnose.process.leaks import Growth
 
-pytestmark = linux_only
+pytestmark = [pytest.mark.live, linux_only]
 
 
 def judge(kernel, code, repeat=8):

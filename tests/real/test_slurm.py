@@ -14,7 +14,7 @@ from support.slurm import LOOPBACK, output, queued_jobs
 import nbmemkit as mk
 from nbmemkit.render.results import live_html
 
-pytestmark = [pytest.mark.slurm, pytest.mark.usefixtures("slurm")]
+pytestmark = [pytest.mark.live, pytest.mark.slurm, pytest.mark.usefixtures("slurm")]
 ON_LOOPBACK = "--interface lo --option \"scheduler_options={'dashboard_address': '127.0.0.1:0'}\""
 AWKWARD = 'it\'s "quoted" $(touch pwned) `id` ; # é\nsecond line'
 

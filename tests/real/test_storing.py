@@ -17,7 +17,7 @@ from support.kernels import Cell
 import nbmemkit as mk
 from nbmemkit.probes.system import pagecache
 
-pytestmark = [linux_only, pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")]
+pytestmark = [pytest.mark.live, linux_only, pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")]
 
 
 @pytest.fixture(scope="module")

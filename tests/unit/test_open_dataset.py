@@ -96,7 +96,8 @@ def test_values_are_xarrays_own(tmp_path, monkeypatch, name):
     with nothing_computed():
         opened = mk.open_dataset(f"~/{name}", task_memory="400kB")
     with opened, xr.open_dataset(tmp_path / name, engine=engine) as expected:
-        assert largest_chunk(opened.t2m) <= 40_000 or engine
+        stored = np.prod(expected.t2m.encoding["chunks"]) * expected.t2m.dtype.itemsize if engine else 0
+        assert largest_chunk(opened.t2m) <= max(40_000, stored)  # a stored chunk is never split
         xr.testing.assert_identical(opened.compute(), expected)
         assert opened.t2m.encoding["dtype"] == expected.t2m.encoding["dtype"]
 

@@ -1,0 +1,9 @@
+"""No corrected cell does harm, in notebooks that are composed at random. `make harm` tries a thousand."""
+
+from support.composed import tally
+
+
+def test_a_corrected_cell_leaves_what_the_original_would_have_left():
+    counts, harmed = tally(range(60))
+    assert harmed == []
+    assert counts["runnable"] >= 20, counts  # safety by offering nothing would be no success
