@@ -12,13 +12,16 @@ def compute(obj: Any) -> Any:
     The kernel then needs room for one copy of the result, and no worker needs room for all of it.
 
     Args:
-        obj: A dask array, an xarray object or a Dask table. Anything else of Dask's is computed as usual.
+        obj: A dask array, an xarray object or a Dask table. Anything else of Dask's is computed as usual, and
+            NumPy's and pandas' objects are given back as they are.
     """
     import dask
 
     from ..graphs.arrays import can_judge  # it imports xarray
     from ..graphs.dataframe_internals import is_table
 
+    if type(obj).__module__.startswith(("numpy", "pandas")):
+        return obj
     if not callable(getattr(obj, "compute", None)) or isinstance(obj, type):
         raise InputError(f"compute takes one of Dask's or xarray's objects, not {kind_of(obj)}.")
     client = (

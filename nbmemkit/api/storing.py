@@ -29,6 +29,7 @@ def rechunk(
     temp_store: str | os.PathLike[str] | None = None,
     storage_options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
+    bare: bool = False,
 ) -> Any:
     """Copy a Dataset, DataArray or dask array to Zarr in other chunks, and return it opened from there.
 
@@ -41,9 +42,12 @@ def rechunk(
         storage_options: For fsspec.
         overwrite: Replace an existing store, once the new one is complete. If the data comes from that store, its
             other variables and groups stay.
+        bare: Store only the numbers, and take all else from `ds`. The result is then exactly `ds` in other chunks,
+            but the store is of no use by itself.
     """
     from ..arrays import writing  # they import xarray
     from ..arrays.rechunking import copying, scratch, template
+    from ..arrays.rechunking.bare import numbers_of, with_numbers_from
 
     dataset, name = writing.as_dataset(ds)
     client = current_client()
@@ -52,8 +56,11 @@ def rechunk(
     lengths = template.checked_lengths(dataset, chunks, None if name is None else dataset[name].dims)
     place = copying.destination(target, storage_options, overwrite)
     temp = scratch.choose(place, temp_store, storage_options)
+    stored = numbers_of(dataset) if bare else dataset
     with frontend.current().progress() as progress:
-        opened = copying.rechunk(dataset, lengths, place, temp, budget, client, capacity.threads, progress)
+        opened = copying.rechunk(stored, lengths, place, temp, budget, client, capacity.threads, progress)
+    if bare:
+        opened = with_numbers_from(opened, dataset, lengths)
     if name is None:
         return opened
     return opened[name].rename(ds.name) if hasattr(ds, "dims") else opened[name].data

@@ -8,6 +8,7 @@ from typing import Any
 from ..model.code import Origin
 from ..probes.patches import Patches
 from ..usercode.frames import Position, origin_of, positions_above
+from .xarray_internals import backend_array
 
 
 @dataclass(slots=True)
@@ -52,7 +53,7 @@ def _array_made(make: Any, *args: Any, **kwargs: Any) -> Any:
 def _array_labelled(make: Any, variable: Any, *args: Any, **kwargs: Any) -> None:
     __tracebackhide__ = True
     make(variable, *args, **kwargs)
-    data = getattr(variable, "_data", None)
+    data = backend_array(variable)
     if type(data).__module__ == "dask.array.core" and (note := _notes.get(id(_last_layer(data)))):
         note.dims = note.dims or tuple(map(str, variable.dims))
 

@@ -154,7 +154,7 @@ def csv_contents(csv: CsvBlocks, widths: dict[str, float], most: int) -> Content
     sample = spread(csv.blocks, _MOST_SIZES if csv.blocksize or is_local(csv.blocks[0][0].fs) else most)
     sizes = [(length or file.fs.size(file.path), file) for file, length in sample]
     size, file = max(sizes, key=lambda pair: pair[0])
-    rows_per_byte = _lines_per_byte(file)
+    rows_per_byte, has_quotes = _read_the_start(file)
     columns = Counter({name: int(width * size * rows_per_byte) for name, width in widths.items()})
     why: Any = "compressed" if file.compression else "block" if csv.blocksize else "file"
     largest = dict(columns.most_common(_MOST_COLUMNS))
@@ -162,19 +162,27 @@ def csv_contents(csv: CsvBlocks, widths: dict[str, float], most: int) -> Content
         int(sum(size for size, _ in sizes) * len(csv.blocks) / len(sample) * rows_per_byte),
         widths,
         len(csv.blocks),
-        Piece(why, file.path, columns.total(), columns=largest, compression=file.compression or ""),
+        Piece(
+            why,
+            file.path,
+            columns.total(),
+            columns=largest,
+            compression=file.compression or "",
+            has_quotes=has_quotes,
+        ),
         {},
     )
 
 
-def _lines_per_byte(file: Any) -> float:
-    """At the file's start. The first rows would not tell, for they have only the columns that are used."""
+def _read_the_start(file: Any) -> tuple[float, bool]:
+    """Gives the lines for each byte, and whether there are quotes. The first rows have only the columns in use."""
     from fsspec.compression import compr
 
     with file.fs.open(file.path, "rb", block_size=_PACKED) as packed:
-        text, size, lines = compr[file.compression](packed, mode="r"), 0, 0
+        text, size, lines, has_quotes = compr[file.compression](packed, mode="r"), 0, 0, False
         while piece := text.read(2**14):
             size, lines = size + len(piece), lines + (piece.count(b"\n") or piece.count(b"\r"))
+            has_quotes |= b'"' in piece
             if size >= _UNPACKED or _PACKED <= packed.tell() <= size:
                 break
-        return float(lines / max(packed.tell(), 1))
+        return float(lines / max(packed.tell(), 1)), has_quotes

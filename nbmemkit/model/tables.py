@@ -43,6 +43,7 @@ class Piece:
     row_group: int = 0  # the bytes of the largest
     columns: dict[str, int] = field(default_factory=dict)  # the bytes of the largest few
     compression: str = ""
+    has_quotes: bool = False  # at the start of a text file; a field in quotes may run over several lines
 
 
 Operation = Literal[

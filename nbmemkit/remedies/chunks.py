@@ -7,7 +7,7 @@ from typing import Any
 
 from ..forecast import changes
 from ..model.chunks import amplification
-from ..model.code import ANY_NAME
+from ..model.code import ANY_NAME, is_xarrays
 from ..model.computation import Step, Work, made_whole, start_of_rechunk
 from ..usercode.calls import Role
 from ..usercode.edits import Edit
@@ -17,6 +17,7 @@ from ..usercode.statements import affects, magics_in, names_of, uses
 from .arguments import with_argument
 from .chunk_lengths import Lengths, bytes_of, chunks_text, cut_down, dims_of, good_chunks, good_size, in_order
 from .remedy import Remedy, together
+from .writes import through_our_writer
 
 TOLERABLE_REREADS = 6
 _NEGLIGIBLE = 8  # times smaller than the largest source's chunks
@@ -26,22 +27,32 @@ def rechunking(work: Work, edits: Sequence[Edit], change: changes.Change | None 
     """Of edits that give some data other chunks."""
     if not edits:
         return None
-    functions = [step.function for step in work.steps if step.function]
-    seen = f"`{functions[0]}` is given one chunk at a time" if functions else ""
-    return Remedy(edits, [change] if change else [], _who_sees_the_chunks(script_of(work), edits) or seen)
+    script = script_of(work)
+    reached = _places_reached(script, edits)
+    objections = [script.passages[place].effects.sees_chunks for place in reached]
+    objections += [f"`{step.function}` is given one chunk at a time" for step in work.steps if step.function]
+    for write in calls_in((site for site in script.lines if site.place in reached), "to_zarr"):
+        is_ours = write.owner and write.owner.text == script.module("nbmemkit", "mk")[0]
+        if is_ours or not write.passage.effects.computes:
+            continue
+        is_known = write == script.call and is_xarrays(work.computation.caller)
+        writing = through_our_writer(script, write) if is_known else []
+        objections += [] if writing else [f"{script.quote(write)} may refuse the new chunks"]
+        edits = [*writing, *edits]
+    return Remedy(edits, [change] if change else [], next(filter(None, objections), ""))
 
 
-def _who_sees_the_chunks(script: Script, edits: Sequence[Edit]) -> str:
-    edited, reached = {edit.place for edit in edits}, set[str]()
+def _places_reached(script: Script, edits: Sequence[Edit]) -> list[int]:
+    """Of the passages that meet the new chunks."""
+    edited, names, places = {edit.place for edit in edits}, set[str](), []
     for place, passage in enumerate(script.passages):
         is_left_as_it_was = place < script.first_of_cell and not names_of(passage.text).binds
         if passage.file or (is_left_as_it_was and passage.effects.unknown):
             continue
-        if place in edited or (reached and uses(passage) & {*reached, ANY_NAME}):
-            if passage.effects.sees_chunks:
-                return passage.effects.sees_chunks
-            reached |= affects(passage)
-    return ""
+        if place in edited or (names and uses(passage) & {*names, ANY_NAME}):
+            places.append(place)
+            names |= affects(passage)
+    return places
 
 
 def named_dimensions(work: Work, *roles: Role) -> set[str]:
@@ -61,12 +72,7 @@ def at_source(work: Work, source: Step, lengths: Mapping[Any, int] | None) -> Re
     if source.stored_bytes > 2 * work.chunk_limit:
         return None
     change = changes.rechunked(work, source, in_order(work, source, lengths))
-    remedy = rechunking(work, _source_edits(work, source, call, lengths), change)
-    pairs = zip(in_order(work, source, lengths), source.stored or (), source.shape, strict=False)
-    splits_stored = any(length % stored and length < size for length, stored, size in pairs)
-    if remedy and splits_stored and calls_in(script_of(work).lines, "to_zarr"):
-        return dataclasses.replace(remedy, objection="`to_zarr` may refuse chunks that split the stored ones")
-    return remedy
+    return rechunking(work, _source_edits(work, source, call, lengths), change)
 
 
 def _source_edits(work: Work, source: Step, call: Site, lengths: Mapping[Any, int]) -> list[Edit]:

@@ -1,4 +1,4 @@
-"""Remedy: a small result that much data waits for is computed first. It was seen to be lazy, so that is safe."""
+"""Remedy: a small result that much data waits for is computed first. Its values stay the same."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,10 @@ from ..forecast.waiting import Wait
 from ..model.code import is_xarrays
 from ..model.computation import Step, Work
 from ..model.units import MiB
-from ..usercode.script import site_behind
+from ..usercode.calls import CHUNK_ATTRIBUTES
+from ..usercode.script import Script, script_of, site_behind
 from ..usercode.sites import Site
+from ..usercode.statements import root_name
 from .remedy import Remedy, together
 
 _SMALL_ENOUGH_TO_FETCH = 32 * MiB
@@ -24,10 +26,22 @@ def computed_first(work: Work, waits: Sequence[Wait]) -> Iterator[Remedy]:
 
 
 def _where_it_is_made(work: Work, wait: Wait) -> Site | None:
-    """Only xarray's objects keep all their methods once they are computed."""
+    """Only xarray's objects keep all their methods once they are computed, and the array inside them does not."""
     site = site_behind(work, wait.named or wait.reduction)
     is_operand = site and site.parent and isinstance(site.parent.node, ast.BinOp | ast.Compare)
-    return site if is_operand or (wait.named and is_xarrays(work.computation.origin_of(wait.named))) else None
+    is_labelled = wait.named and is_xarrays(work.computation.origin_of(wait.named))
+    return (
+        site if is_operand or (site and is_labelled and not _is_looked_into(script_of(work), site)) else None
+    )
+
+
+def _is_looked_into(script: Script, made: Site) -> bool:
+    users = [site for site in script.after(made)[1:] if site.names.uses & made.names.binds]
+    attributes = [one for site in users for one in site.nodes(ast.Attribute)]
+    return any(site.passage.effects.unknown for site in users) or any(
+        root_name(one.node) in made.names.binds and one.name in ("data", *CHUNK_ATTRIBUTES)
+        for one in attributes
+    )
 
 
 def _where_it_is_used(work: Work, wait: Wait) -> Site | None:
@@ -43,8 +57,12 @@ def _at(work: Work, wait: Wait, site: Site | None) -> Remedy | None:
     size = step.nbytes * (1 if wait.named else step.stands_for)
     if not site or size >= _SHARE_OF_THE_ROOM * work.room or not _gives_the_array(site):
         return None
-    method = ".compute()" if size <= _SMALL_ENOUGH_TO_FETCH or not work.capacity.clustered else ".persist()"
-    return Remedy(site.followed_by(method), [changes.finished_first(work, step)])
+    verb = "compute" if size <= _SMALL_ENOUGH_TO_FETCH or not work.capacity.clustered else "persist"
+    change = changes.finished_first(work, step)
+    if site.runs_once:
+        return Remedy(site.followed_by(f".{verb}()"), [change])
+    module, needs = script_of(work).module("dask", "dask")  # its function lets data without chunks pass
+    return Remedy(site.wrapped(f"{module}.{verb}(", ")[0]", needs), [change])
 
 
 def _gives_the_array(site: Site) -> bool:

@@ -154,7 +154,7 @@ def _copy_call(work: Work, step: Step, text: str) -> tuple[str, str, str]:
     script = script_of(work)
     module, needs = script.module("nbmemkit", "mk")
     store = f"rechunked-{script.code.token or 'copy'}-{work.steps.index(step)}.zarr"
-    return f"{module}.rechunk", f', {text}, "{store}", overwrite=True)', needs
+    return f"{module}.rechunk", f', {text}, "{store}", overwrite=True, bare=True)', needs
 
 
 def _copy(

@@ -10,6 +10,7 @@ from ..usercode.script import Script
 from ..usercode.sites import Site
 from ..usercode.statements import names_of
 from .remedy import Remedy
+from .writes import through_our_writer
 
 _KNOWN_KEYWORDS = {"axis", "dim", "ddof", "keepdims", "skipna", "keep_attrs", "dtype"}  # of a reduction
 _NUMPY = ("np", "numpy")
@@ -138,12 +139,10 @@ class LazyUses:
             self._finish(call)
         elif call.role is Role.CHUNKS and self._is_labelled:
             return  # from here on it was lazy already
-        elif call.role in (Role.ELEMENTWISE, Role.SELECTS) and not keywords & {"drop", None}:
-            self.follow(call)
-        elif call.role is Role.GROUPS and (
-            call.name != "groupby" or "." in call.text.rpartition("groupby")[2]
+        elif (call.role in (Role.ELEMENTWISE, Role.SELECTS) and not keywords & {"drop", None}) or (
+            call.role is Role.GROUPS and _groups_by_an_index(call)
         ):
-            self.follow(call)  # it groups by an index, which is never lazy
+            self.follow(call)
         else:
             raise NeededWholeError
 
@@ -176,14 +175,12 @@ class LazyUses:
         self.edits += [] if is_computed_already else reduction.followed_by(".compute()")
 
     def _write(self, call: Site) -> None:
-        """xarray would refuse chunks of unequal sizes for Zarr, which `mk.to_zarr` makes equal."""
         if self._was_lazy or call.name == "to_netcdf":
             return
-        if call.name != "to_zarr" or len(call.node.args) != 1 or not self._is_labelled:
+        is_to_zarr = call.name == "to_zarr" and self._is_labelled
+        if not (edits := through_our_writer(self._script, call) if is_to_zarr else []):
             raise NeededWholeError
-        module, needs = self._script.module("nbmemkit", "mk")
-        arguments = ", ".join(call.at(one).text for one in (*call.node.args, *call.node.keywords))
-        self.edits[:0] = call.made_a_function(f"{module}.to_zarr", f", {arguments})", needs)
+        self.edits[:0] = edits
 
     def remedy(self, change: Change | None) -> Remedy:
         places = [site.place if not site.scope else self._script.running for site in self._sites]
@@ -212,6 +209,14 @@ class LazyUses:
 
 def _may_be_a_variable(name: str) -> bool:
     return name not in calls.CHUNK_ATTRIBUTES and name not in _LOADING_ATTRIBUTES
+
+
+def _groups_by_an_index(call: Site) -> bool:
+    """As `groupby("time.month")` does. An index is never lazy."""
+    match call.node.args:
+        case [ast.Constant(str(key))] if call.name == "groupby":
+            return "." in key
+    return call.name in ("resample", "coarsen")
 
 
 def _is_mask(index: ast.expr) -> bool:

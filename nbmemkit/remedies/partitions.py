@@ -1,6 +1,7 @@
 """Remedy: other partitions for a table. It is safe if its graph, and every other statement, is blind to them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..forecast import changes
 from ..model.computation import Work
@@ -55,7 +56,12 @@ def smaller_reads(work: Work, step: TableStep) -> Remedy | None:
     if not piece or piece.why in ("compressed", "selected files"):
         return None
     if step.operation == "read_csv":
-        return with_settings(work, step, size, blocksize=f'"{max(size // 2 // MiB, 1)}MiB"')
+        remedy = with_settings(work, step, size, blocksize=f'"{max(size // 2 // MiB, 1)}MiB"')
+        if remedy and piece.has_quotes:
+            return replace(
+                remedy, objection="the file has text in quotes, and Dask may cut it at a line break in that"
+            )
+        return remedy
     if piece.row_group > work.chunk_limit:
         roomier = roomier_workers(work, _COPIES_OF_A_ROW_GROUP * piece.row_group)
         if piece.parts == 1:

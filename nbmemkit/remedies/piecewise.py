@@ -21,7 +21,6 @@ def piece_by_piece(work: Work) -> Remedy | None:
         return Remedy(call.made_a_function(f"{module}.compute", ").values", needs), [changes.filled_in])
     if not isinstance(call.node, ast.Call) or call.node.args or call.node.keywords:
         return None
-    loads_a_new_object = call.name == "load" and isinstance(call.owner.node, ast.BinOp | ast.Call)
-    if call.name == "compute" or loads_a_new_object:
+    if call.name == "compute" or (call.name == "load" and call.owner.is_new_object):
         return Remedy(call.made_a_function(f"{module}.compute", ")", needs), [changes.filled_in])
     return None

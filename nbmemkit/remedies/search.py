@@ -26,14 +26,22 @@ _MOST_RECHUNKS = 2
 def best_fix(work: Work, named: Sequence[Remedy], *, goes_further: bool = True) -> Fix | None:
     """Of the remedies that a rule has `named`, the first that is safe and is not forecast to fail.
 
-    If the forecast is against them all, the search `goes_further`, to other changes and to combinations.
+    If there is none, the search `goes_further`, to other changes and to combinations.
     """
-    hopeful = [remedy for remedy in named if _may_fit(work, remedy)]
-    if not hopeful and goes_further and work.computation.verb in _FORESEEABLE:
-        hopeful = list(filter(None, [_cheapest(work, [remedy for remedy in named if remedy.changes])]))
-    died = bool(work.incident and work.incident.killed_the_kernel)
-    fixes = [fix for one in hopeful if (fix := fix_from(script_of(work), one, work.begun, names_lost=died))]
+    fixes = _fixes_from(work, (remedy for remedy in named if _may_fit(work, remedy)))
+    if goes_further and work.computation.verb in _FORESEEABLE and not any(fix.changes for fix in fixes):
+        followed = [remedy for remedy in named if remedy.changes]
+        is_foreseen = not fixes or estimate(after(work, None)).is_trouble
+        fixes = fixes or _fixes_from(work, [_cheapest(work, followed, only_safe=False)])
+        if is_foreseen and not any(fix.changes for fix in fixes):
+            fixes += _fixes_from(work, [_cheapest(work, followed, only_safe=True)])
     return next((fix for fix in fixes if fix.changes), fixes[0] if fixes else None)
+
+
+def _fixes_from(work: Work, remedies: Iterable[Remedy | None]) -> list[Fix]:
+    died = bool(work.incident and work.incident.killed_the_kernel)
+    fixes = (fix_from(script_of(work), one, work.begun, names_lost=died) for one in remedies if one)
+    return list(filter(None, fixes))
 
 
 def after(work: Work, remedy: Remedy | None) -> Work:
@@ -68,12 +76,13 @@ def _rereads_too_much(work: Work) -> bool:
     return any(amplification(step.shape, step.chunk, step.stored) > TOLERABLE_REREADS for step in reads)
 
 
-def _cheapest(work: Work, named: list[Remedy]) -> Remedy | None:
+def _cheapest(work: Work, named: list[Remedy], *, only_safe: bool) -> Remedy | None:
     """Other chunks or an earlier `.compute()` cost least, then fewer threads, and more memory costs most."""
     plain = after(work, None)
     options = [*named, *_changes_to_the_work(plain)]
     firsts = list(_computed_first(plain))[:1]
     options += filter(None, [together(option, first) for option in options for first in firsts])
+    options = [option for option in options if not (only_safe and option.objection)]
     if found := _first_that_fits(plain, options):
         return found
     starts = _starting_points(plain, options)

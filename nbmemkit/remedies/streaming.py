@@ -10,6 +10,7 @@ from ..forecast import changes
 from ..model.code import is_xarrays
 from ..model.computation import Step, Work
 from ..usercode.calls import Role
+from ..usercode.edits import Edit
 from ..usercode.script import Script, script_of, site_behind
 from ..usercode.sites import Site, calls_in
 from ..usercode.statements import root_name
@@ -32,14 +33,25 @@ def without_loading(work: Work) -> Remedy | None:
         return None
     uses = LazyUses(script, is_labelled=is_labelled and call.name != "values")
     try:
-        if call.name == "load" and not isinstance(call.owner.node, ast.BinOp | ast.Call):
+        if call.name == "load" and not call.owner.is_new_object:
             _without_loading_in_place(script, call, uses)
+        elif call.name == "values":
+            uses.edits.append(call.method_replaced(".data"))
+            uses.objection = "" if call.runs_once else "it may also be used on data that has no chunks"
+            uses.follow(call)
         else:
-            uses.edits.append(call.method_replaced(".data" if call.name == "values" else ""))
+            uses.edits.append(_left_out(script, call))
             uses.follow(call)
         return uses.remedy(changes.streamed)
     except NeededWholeError:
         return None
+
+
+def _left_out(script: Script, call: Site) -> Edit:
+    """The call gave an object of its own, which matters if the cell goes on to put items into the old one."""
+    fills = any(passage.effects.fills for passage in script.passages[call.place :])
+    is_shared = call.owner and not call.owner.is_new_object
+    return call.method_replaced(".copy()" if is_shared and (fills or call.scope) else "")
 
 
 def _without_loading_in_place(script: Script, call: Site, uses: LazyUses) -> None:
@@ -71,7 +83,7 @@ def without_persisting(work: Work) -> Remedy | None:
     if not (call and call.owner) or call.node.args:
         return None
     uses = LazyUses(script, was_lazy=True)
-    uses.edits.append(call.method_replaced(""))
+    uses.edits.append(_left_out(script, call))
     if not (call.scope or script.in_cell(call)):
         return Remedy(uses.edits, objection="later cells may count on the data being kept")
     try:

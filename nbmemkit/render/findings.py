@@ -94,7 +94,8 @@ def _copy_button(label: str) -> str:
         "const done=document.execCommand('copy');if(done)field.remove();"
         "this.textContent=done?'Copied':'Press Ctrl+C'"
     )
-    return f'<button onclick="{copy}" style="float:right;margin:4px;font-size:85%;cursor:pointer">{label}</button>'
+    style = "float:right;position:relative;z-index:1;margin:4px;font-size:85%;cursor:pointer"
+    return f'<button onclick="{copy}" style="{style}">{label}</button>'
 
 
 def _more(code: str) -> Block:

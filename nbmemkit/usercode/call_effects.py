@@ -1,14 +1,16 @@
 """What one call does, by the table of calls and by what it is given."""
 
 import ast
+import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..model.code import ANY_NAME
 from . import calls, paths
 from .calls import Role
-from .values import Kind, Value, joined
+from .values import Kind, Value, is_type_of_numbers, joined
 
 _NOT_KNOWN = (Kind.FOREIGN, Kind.OWN, Kind.MODULE)
 _CALLABLE = (Kind.FUNCTION, Kind.LIBRARY, Kind.DELAYED)
@@ -27,6 +29,7 @@ _MAY_NOT_COPY = (
 )
 _DECLARES_ITS_RESULT = {"meta", "template", "output_dtypes"}
 _LONGEST_QUOTE = 50
+_FIRST_PLACE_OF_OUT = 2
 
 
 def quoted(node: ast.AST) -> str:
@@ -101,8 +104,10 @@ def role_of(call: Call) -> Role | None:
     if owner is None:
         if type(subject).__name__ == "ufunc":  # further arguments would be where its results go
             return Role.ELEMENTWISE if len(call.arguments) <= subject.nin else None
-        if isinstance(subject, type) and any(base.__name__ == "generic" for base in subject.__mro__):
-            return Role.COMPUTES  # such as np.float32
+        if call.function.name == "os.makedirs" and call.literal("exist_ok") is True:
+            return Role.WAITS
+        if call.function.name.startswith("numpy") and is_type_of_numbers(call.function):
+            return Role.COMPUTES
         return calls.role_of_function(call.function.name) if call.function.kind is Kind.LIBRARY else None
     if owner.kind is Kind.DATA:
         is_path = owner.has_paths and calls.role_of_method(call.name) is not Role.FILLS
@@ -125,6 +130,7 @@ def result_of(call: Call, notes: Notes) -> Value:
         role is None
         or hides_keywords
         or call.keywords.keys() & calls.IN_PLACE_KEYWORDS
+        or _reaches_out(call)
         or any(one.kind in _NOT_KNOWN for one in operands)
     ):
         return notes.note_unknown(call.node, call.function, *operands)
@@ -134,7 +140,8 @@ def result_of(call: Call, notes: Notes) -> Value:
         call.apply(function, [Value(is_lazy=True)], notes)  # such as `preprocess=`
     is_lazy = any(one.is_lazy for one in operands)
     is_dasks = call.function.name.startswith(("dask", "xarray", "nbmemkit")) or "chunks" in call.keywords
-    if (role is Role.SEES_CHUNKS and is_lazy) or (
+    needs_whole_groups = role is Role.ALONG and bool(call.owner and call.owner.is_grouped)
+    if ((role is Role.SEES_CHUNKS or needs_whole_groups) and is_lazy) or (
         call.owner and call.owner.kind is Kind.GENERATOR and is_dasks
     ):
         notes.note_chunks_seen(call.node)
@@ -155,7 +162,22 @@ def result_of(call: Call, notes: Notes) -> Value:
             return Value(Kind.CLIENT) if role is Role.STARTS_POOL else Value()
         case Role.COMPUTES:
             return Value(is_fresh=call.name not in _MAY_NOT_COPY and not is_lazy)
-    return _built(call, is_lazy=is_lazy or is_dasks or role is Role.CHUNKS)
+    built = _built(call, is_lazy=is_lazy or is_dasks or role is Role.CHUNKS)
+    return replace(built, is_grouped=role is Role.GROUPS)
+
+
+def _reaches_out(call: Call) -> bool:
+    """Whether it has so many arguments that one stands in the place of NumPy's `out`."""
+    given = len(call.arguments) + bool(call.owner)
+    if given <= _FIRST_PLACE_OF_OUT or not (call.owner or call.function.name.startswith("numpy")):
+        return False
+    try:
+        function: Any = vars(sys.modules["numpy"])[call.name]
+        return "out" in list(inspect.signature(function).parameters)[:given]
+    except (KeyError, TypeError):  # NumPy has no such function
+        return False
+    except ValueError:  # it is compiled, so only its documentation tells
+        return "out=" in str(function.__doc__).strip().partition("\n\n")[0]
 
 
 def _built(call: Call, *, is_lazy: bool) -> Value:

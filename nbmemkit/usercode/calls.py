@@ -88,8 +88,9 @@ _OF_PACKAGES = _table(
     APPLIES="builtins.map builtins.filter",
     WRITES="nbmemkit.rechunk",
     SHOWS="builtins.print builtins.display IPython.display",
-    WAITS="time.sleep gc.collect dask.set dask.ProgressBar distributed.wait distributed.progress",
-    VARIES="time.time time.perf_counter time.monotonic",
+    WAITS="""time.sleep gc.collect dask.set dask.ProgressBar distributed.wait distributed.progress
+        warnings.filterwarnings warnings.simplefilter""",
+    VARIES="time.time time.perf_counter time.monotonic datetime.now",
     STARTS_POOL="""multiprocessing.Pool multiprocessing.get_context concurrent.ProcessPoolExecutor
         concurrent.ThreadPoolExecutor""",
 )

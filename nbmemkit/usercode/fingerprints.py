@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from ..probes.user_files import is_users_file
-from .values import PLAIN_TYPES, Kind, held_by, value_of
+from .values import PLAIN_TYPES, Kind, function_in, held_by, value_of
 
 _MOST_BYTES = 8 * 2**20  # of arrays that are in memory
 _MOST_PARTS = 20_000
@@ -45,7 +45,7 @@ class _Reader:
             return self._code(thing)
         found = value_of(thing)
         if found.kind is Kind.DELAYED:
-            return self.read(thing._obj)
+            return self.read(function_in(thing))
         if found.kind in (Kind.LIBRARY, Kind.CLIENT, Kind.FUTURE):
             return id(thing)
         if found.kind is not Kind.DATA:

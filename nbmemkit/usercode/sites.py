@@ -17,6 +17,7 @@ _REPEATING = (
     *(ast.For, ast.While, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda),
     *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
 )
+_MAKE_A_NEW_OBJECT = (Role.OPENS, Role.CHUNKS, Role.ELEMENTWISE, Role.SELECTS, Role.REDUCES, Role.ALONG)
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,11 @@ class Site:
         """As opposed to standing in a loop or a function."""
         around = (one for one in ast.walk(self.top.node) if isinstance(one, _REPEATING))
         return not any(self.node in ast.walk(one) for one in around)
+
+    @property
+    def is_new_object(self) -> bool:
+        """As opposed to one that a variable may hold too."""
+        return isinstance(self.node, ast.BinOp) or self.role in _MAKE_A_NEW_OBJECT
 
     def argument(self, place: int, keyword: str) -> "Site | None":
         given = self.node.args[: place + 1]

@@ -22,6 +22,7 @@ _FUNCTION_TYPES = (
     *("function", "builtin_function_or_method", "cython_function_or_method"),
     *("ufunc", "_ArrayFunctionDispatcher", "curry"),
 )
+_BUILT_IN_TYPES = ("builtins.bool", "builtins.int", "builtins.float", "builtins.str", "builtins.object")
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 _MOST_ITEMS, _MOST_TYPED_ITEMS, _DEEPEST = 2000, 200_000, 4
 
@@ -47,6 +48,7 @@ class Value:
     is_fresh: bool = False  # the code that is being read has made it, and nothing else refers to it
     is_number: bool = False  # or text: nothing can change it in place
     is_dictionary: bool = False  # a fresh one
+    is_grouped: bool = False  # as `groupby` leaves it
     has_paths: bool = False  # it is or holds a `pathlib.Path`, some of whose methods move files
     patterns: tuple[str, ...] | None = None  # if it is text or holds text: that, with * for a number
     name: str = ""  # of a library's object, with its module
@@ -66,6 +68,7 @@ def joined(values: Iterable[Value]) -> Value:
         return Value(patterns=())
     if all(value is values[0] for value in values):
         return values[0]
+    values = [Value() if is_type_of_numbers(value) else value for value in values]
     kinds, is_lazy = {value.kind for value in values}, any(value.is_lazy for value in values)
     if kinds <= {Kind.DATA, Kind.FUTURE, Kind.FIGURE} and len(kinds - {Kind.DATA}) <= 1:
         patterns = [value.patterns for value in values]
@@ -78,6 +81,12 @@ def joined(values: Iterable[Value]) -> Value:
             patterns=None if None in patterns else tuple(text for some in patterns for text in some or ()),
         )
     return Value(Kind.OWN if kinds & {Kind.OWN, Kind.FUNCTION, Kind.MODULE} else Kind.FOREIGN, is_lazy)
+
+
+def is_type_of_numbers(value: Value) -> bool:
+    """Such as `float` or `np.float32`, which people pass around as they do data."""
+    bases = value.subject.__mro__ if isinstance(value.subject, type) else ()
+    return value.name in _BUILT_IN_TYPES or any(base.__name__ == "generic" for base in bases)
 
 
 def container_of(items: Iterable[Value], *, is_fresh: bool) -> Value:
@@ -150,12 +159,13 @@ def _of_object(thing: Any, module: str, depth: int) -> Value:
         return Value(is_number=True, has_paths=True, patterns=(os.fspath(thing),))
     if ".random" in module:
         return Value(Kind.GENERATOR)
-    if kind == "DelayedLeaf" and callable(function := thing._obj):
+    if kind == "DelayedLeaf" and callable(function := function_in(thing)):
         return Value(Kind.DELAYED, subject=value_of(function, depth + 1))
     if module.startswith((*_DATA_MODULES, *_OTHER_DATA, "dask.delayed")) and not module.startswith(
         "pandas.io"
     ):
-        return Value(is_lazy=module.startswith(("xarray", "dask")))
+        is_grouped = module.endswith(("groupby", "resample"))
+        return Value(is_lazy=module.startswith(("xarray", "dask")), is_grouped=is_grouped)
     if kind in ("Client", "PlannedClient", "Future") and module.startswith(("distributed", "nbmemkit")):
         return Value(Kind.FUTURE if kind == "Future" else Kind.CLIENT)
     return Value(Kind.FIGURE) if module.startswith("matplotlib") else FOREIGN
@@ -207,3 +217,8 @@ def _definition_in(source: str, name: str, line: int) -> ast.FunctionDef | ast.L
         and min(one.lineno for one in (node, *getattr(node, "decorator_list", ()))) == line
     ]
     return found[0] if len(found) == 1 else None
+
+
+def function_in(delayed: Any) -> object:
+    """Or whatever else `delayed` has wrapped."""
+    return delayed._obj

@@ -181,3 +181,30 @@ def test_to_zarr_appends_out_of_step_and_refuses_what_it_cannot_write(tmp_path):
     with pytest.raises(mk.NbmemkitError, match="Zarr cannot hold"):
         mk.rechunk(data.stack(cell=("lat", "lon")), {"time": -1}, tmp_path / "b")
     xr.testing.assert_identical(xr.open_zarr(tmp_path / "a").compute(), data)
+
+
+def as_people_have_it():
+    data = climate(12, 4, 4).chunk(time=3)
+    data["when"] = data.time.broadcast_like(data.t2m).chunk(time=3)
+    packed = data.t2m.copy()
+    packed.encoding = {"dtype": "int16", "scale_factor": 0.5, "_FillValue": -99}
+    return {
+        "not scaled yet": data.t2m.assign_attrs(scale_factor=0.5, valid_range=np.array([0, 40], "f4")),
+        "times not decoded": data.assign_coords(
+            time=("time", np.arange(12.0), {"units": "days since 2000-01-01"})
+        ),
+        "a value that is called missing": data.t2m.round().assign_attrs(missing_value=280.0),
+        "to be packed": packed,
+        "stacked": data.t2m.stack(place=("lat", "lon")),
+        "a slash in its name": data.t2m.rename("T/K"),
+        "true or false": data.t2m > 280,
+    }
+
+
+@pytest.mark.parametrize("name", as_people_have_it())
+def test_a_bare_copy_is_exactly_what_went_in(name, tmp_path):
+    data = as_people_have_it()[name]
+    copy = mk.rechunk(data, {"time": -1}, tmp_path / "copy.zarr", bare=True)
+    xr.testing.assert_identical(copy, data)
+    assert copy.chunksizes["time"] == (12,)
+    assert getattr(copy, "dtype", None) == getattr(data, "dtype", None)

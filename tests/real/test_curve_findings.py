@@ -85,7 +85,7 @@ def test_results_loaded_in_the_kernel(tmp_path, monkeypatch):
     result = xr.DataArray(da.random.default_rng(0).random(40 * MiB, chunks=MiB), name="x")
     with start_local(workers=2, memory="1200MiB"):
         finding = provoked("loaded-in-kernel", watched(lambda: result.persist().values), tmp_path)
-        assert shown_call(finding) == 'mk.to_zarr(result.persist(), "result.zarr")'
+        assert "mk.compute(result.persist()).values" in shown_call(finding)
         assert codes(watched(mk.to_zarr, result, "result.zarr")) == []
 
 
@@ -167,8 +167,8 @@ def test_a_worker_that_is_killed_putting_a_result_together(tmp_path, monkeypatch
         assert "512 MiB" in provoked("result-too-large", recording, tmp_path).summary
         assert "puts the whole result together" in finding.summary
         assert recording.peak("worker") >= finding.evidence["last_size"]
-        assert shown_call(finding) == 'result.compute(scheduler="threads")'
-        assert codes(watched(lambda: result.compute(scheduler="threads"))) == []
+        assert shown_call(finding) == "mk.compute(result)"
+        assert codes(watched(mk.compute, result)) == []
 
 
 def test_steady_growth_on_a_worker(tmp_path):

@@ -11,7 +11,7 @@ from support.datasets import climate, write_months
 from support.kernels import Kernel
 
 from nbmemkit import cli
-from nbmemkit.diagnose.rules import REGISTRY
+from nbmemkit.diagnose.engine import RULES
 from nbmemkit.jupyter import cluster_magic, open_magic, report_magics, watch_magic
 from nbmemkit.render.manual import explanation
 
@@ -76,9 +76,10 @@ def test_the_reference_is_the_parsers_own():
 def test_every_code_has_its_section_with_an_example_and_an_explanation_that_findings_can_show():
     pattern = r"^### `([a-z-]+)`\n[^#]*?```text\n\w+ \[\1\] .*?\*\*Kind:\*\* (\w+)"
     sections = re.findall(pattern, (ROOT / "docs/findings.md").read_text(), re.MULTILINE | re.DOTALL)
-    assert sorted(sections) == sorted((code, entry.role) for code, entry in REGISTRY.items())
+    kinds = {(one.code, "symptom" if one.is_symptom else "cause") for one in RULES}
+    assert sorted(sections) == sorted(kinds)
     assert [
-        code for code in REGISTRY if not re.fullmatch(r"[^*\[]{80,}\.", " ".join(explanation(code)))
+        code for code, _ in kinds if not re.fullmatch(r"[^*\[]{80,}\.", " ".join(explanation(code)))
     ] == []
 
 

@@ -118,7 +118,7 @@ def test_a_worker_hangs():
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [("remote.fetches", "_objects_in"), ("remote.agent", "results_of"), ("record.records", "event")],
+    [("remote.fetches", "_objects_in"), ("remote.agent", "results_of"), ("journal.records", "event")],
 )
 def test_a_fault_of_ours_on_a_worker_fails_no_task(module, name):
     def sabotage():

@@ -1,5 +1,7 @@
 """Forecasts in a kernel with a real worker: the verdict, the cure that is offered, and what then happens."""
 
+import re
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -103,7 +105,7 @@ def test_a_hungry_function_gets_fewer_threads_or_else_more_memory(kernel, size, 
     assert (untried.startswith("Unknown"), "The peak comes from" in untried) == (True, False), untried
     text, fix = check(kernel, "--trial work")
     assert text.startswith("It does not fit")
-    assert "`smooth` in line 1 of its cell" in text
+    assert re.search(r"`smooth` in cell \[\d+\], line 1", text), text
     assert cure in fix
     kernel.run(fix)
     assert run_and_compare(kernel, trial=True) == 2

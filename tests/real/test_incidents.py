@@ -58,7 +58,7 @@ def test_an_interrupt_is_no_lost_worker_and_an_empty_cluster_says_what_brings_it
     assert own_kernel.value("[f.code for f in rec.findings]") == []
     own_kernel.run("del future\nclient.cluster.scale(0)\nwhile client.nthreads(): time.sleep(0.1)")
     summary, fix = interrupted_when_stalled(own_kernel, "client.submit(abs, -1).result()")["stalled"]
-    assert ("no worker" in summary, "Client(n_workers=1" in fix) == (True, True)
+    assert ("no worker" in summary, "client.cluster.scale(" in fix) == (True, True)
 
 
 def test_a_cluster_that_is_still_adapting_is_no_stall():

@@ -146,7 +146,7 @@ WRONG_ANSWERS = {
 
 def as_offered(code):
     """Without the first line that watches it, and the digits that make a store's name unique."""
-    return re.sub(r"^%%memwatch.*\n|-[0-9a-f]{8}(?=\.zarr)", "", code).strip()
+    return re.sub(r"^%%memwatch.*\n|-[0-9a-f]{8}-\d+(?=\.zarr)", "", code).strip()
 
 
 @contextmanager

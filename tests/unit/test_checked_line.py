@@ -18,6 +18,7 @@ ds = xr.open_zarr("ocean.zarr")
 mine = ds.sst.copy(data=ds.sst.data.map_blocks(explode, meta=ds.sst.data._meta))
 small = pd.DataFrame({"a": [1, 2]})
 table = dd.from_pandas(small, 2).map_partitions(explode, meta=small)
+results, rng, plain = [], np.random.default_rng(0), np.ones((4, 4))
 db = sqlite3.connect("t.db"); small.to_sql("t", db); db.commit()
 xr.Dataset({"v": ("x", da.zeros(2**23))}).to_zarr("large.zarr", compute=False)
 eager = xr.open_zarr("large.zarr", chunks=None)
@@ -109,6 +110,10 @@ def test_these_are_judged(notebook, line):
         ("da.store(ds.sst.data, zarr.open_array('d.zarr', mode='w', shape=3))", "not known to be harmless"),
         ("ds.sst.data.map_blocks(log)", "unless it is given `meta=`"),
         ("ds.pipe(log)", "not known to be harmless"),
+        ("results.append(mine.max())", "would change `results`"),
+        ("mine + rng.normal(size=(4, 4))", "would change `rng`"),
+        ("mine * plain.clip(0, 0, plain)", "not known to be harmless"),
+        ("mine * np.dot(plain, plain, plain)", "not known to be harmless"),
         ("(kept := mine.max())", "not known to be harmless"),
         ("ds['u'] = ds.sst", "nor an assignment of one to a name"),
         ("mine.max(", "not one Python expression"),

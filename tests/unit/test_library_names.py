@@ -27,7 +27,7 @@ def test_a_folder_keeps_a_librarys_private_names_in_one_file():
     private = {
         (name.split(".")[0].split(":")[0], member)
         for _, name in NAMES
-        for member in re.findall(r"\.(_\w+)$", name)
+        for member in re.findall(r"\.(_[^_]\w*)$", name)
     }
     users = {
         (library, path.relative_to(ROOT))

@@ -82,7 +82,7 @@ CORRECTED = {
     "a copy": (
         [OPEN, 'answer = ds.sst.chunk(time=-1).max("time").compute()'],
         'import nbmemkit as mk\nanswer = mk.rechunk(ds.sst, {"time": -1, "y": 1, "x": 1}, "copy.zarr", '
-        'overwrite=True).max("time").compute()',
+        'overwrite=True, bare=True).max("time").compute()',
     ),
     "a mean first": (
         [OPEN, 'normal = ds.sst.mean("time")  # all years\nanswer = (ds.sst - normal).max("time").compute()'],
@@ -111,6 +111,32 @@ CORRECTED = {
     "the last result is still shown": (
         [OPEN, "full = ds.sst.compute()\nfull.mean()"],
         f"full = ds.sst\ndisplay(full.mean().compute())\n{GONE}",
+    ),
+    "an object of its own, where the old one gets an item": (
+        [OPEN, 'full = ds.compute()\nds["sst"] = ds.sst + 1\nanswer = full.sst.max()'],
+        f'full = ds.copy()\nds["sst"] = ds.sst + 1\nanswer = full.sst.max().compute()\n{GONE}',
+    ),
+    "new chunks are made equal for a store": (
+        [WHOLE, 'ds.isel(time=slice(3, None)).std("x").to_zarr("out.zarr", mode="w")'],
+        f"import nbmemkit as mk\n{REOPENED.replace('16', '4')}\n"
+        'mk.to_zarr(ds.isel(time=slice(3, None)).std("x"), "out.zarr", mode="w")',
+    ),
+    "a mean first, in a function that also gets a table": (
+        [
+            OPEN,
+            "def odd(a):\n    return a - a.mean()",
+            "answer = odd(ds.sst).max().compute(), odd(pd.Series([1]))",
+        ],
+        "def odd(a):\n    return a - dask.compute(a.mean())[0]\n"
+        "answer = odd(ds.sst).max().compute(), odd(pd.Series([1]))",
+    ),
+    "a mean where it is used, if its inside is looked at": (
+        [OPEN, 'm = ds.sst.mean("time")\nanswer = (ds.sst - m).max().compute()\nm.data.compute()'],
+        'm = ds.sst.mean("time")\nanswer = (ds.sst - m.compute()).max().compute()\nm.data.compute()',
+    ),
+    "a folder that may exist": (
+        [WHOLE, f'os.makedirs("out", exist_ok=True)\n{STD}'],
+        f'{REOPENED}\nos.makedirs("out", exist_ok=True)\n{STD}',
     ),
     "one copy of what fits once": (
         [OPEN, "half = ds.sst[:68].compute()"],
@@ -165,6 +191,26 @@ ONLY_SHOWN = {
         [WHOLE, f"{STD}\nnp.percentile(ds.sst.data.ravel(), 5)"],
         "percentile",
     ),
+    "a quantile of groups later in the cell": (
+        [WHOLE, f'{STD}\nds.sst.groupby("time.month").quantile(0.9)'],
+        "quantile(…)` may give other values",
+    ),
+    "a store later in the cell": (
+        [WHOLE, f'{STD}\nds.isel(time=slice(3, None)).to_zarr("out.zarr")'],
+        "may refuse the new chunks",
+    ),
+    "a result that goes to an old array": (
+        [WHOLE, "a = np.ones(3)", f"a.clip(0, 0, a)\n{STD}"],
+        "`a.clip(…)` is not known to be harmless",
+    ),
+    "values in a loop": (
+        [OPEN, 'for name in ["sst", "y"]:\n    print(ds[name].values.mean())'],
+        "may also be used on data that has no chunks",
+    ),
+    "a variable that was to be loaded through a call": (
+        [OPEN, 'sets = {"a": ds}', 'answer = sets.get("a").load().sst.mean("time")'],
+        "`sets` would stay lazy",
+    ),
     "a call in a module": (["import helpers", "ds = helpers.load_whole()", STD], "never changes your files"),
     "a write over the source": (
         [OPEN, 'full = ds.compute()\nfull.to_zarr("ocean.zarr", mode="w")'],
@@ -203,6 +249,19 @@ def test_a_change_that_is_only_shown_says_why(name, fix_of):
 )
 def test_data_that_is_needed_whole_is_left_alone(use, fix_of):
     fix = fix_of(OPEN, f"full = ds.sst.values\n{use}")
+    assert (is_advice(fix), "#   - " in fix) == (True, False), fix
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        'full.to_zarr("out.zarr", mode="w", encoding={"sst": {"chunks": (32, 4, 4)}})',
+        'answer = full.groupby_bins("sst", 5).mean()',
+        "answer = full.groupby(full.sst > 5).mean()",
+    ],
+)
+def test_a_dataset_that_is_needed_whole_is_left_alone(use, fix_of):
+    fix = fix_of(OPEN, f"full = ds.compute()\n{use}")
     assert (is_advice(fix), "#   - " in fix) == (True, False), fix
 
 
