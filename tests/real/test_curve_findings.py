@@ -171,6 +171,19 @@ def test_a_worker_that_is_killed_putting_a_result_together(tmp_path, monkeypatch
         assert codes(watched(mk.compute, result)) == []
 
 
+def test_a_worker_that_is_killed_twice_is_one_worker(tmp_path):
+    once_more = dask.config.set({"distributed.scheduler.allowed-failures": 1})
+    with (
+        once_more,
+        start_local(memory="300MiB") as client,
+        mk.watch() as recording,
+        pytest.raises(KilledWorker),
+    ):
+        client.submit(lambda: [np.ones(50 * MiB), time.sleep(60)]).result()
+    summary = provoked("worker-killed", recording, tmp_path, first=False).summary
+    assert ("killed 2 times" in summary, "2 workers" in repr(recording.findings)) == (True, False), summary
+
+
 def test_steady_growth_on_a_worker(tmp_path):
     def work(client, keep):
         def task():

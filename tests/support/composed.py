@@ -38,6 +38,8 @@ def note(value):
     results.append(value)
 def spread(data):
     return data.std("time").compute()
+def odd(data):
+    return data - data.mean()
 import helpers
 """
 OPENINGS = [
@@ -163,6 +165,10 @@ ARRAY_USES = [
         "answer = (full * n).sum(axis=1)",
     ),
 ]
+DATASET_USES = [
+    'ds["sst"] = ds.sst + 1\nanswer = full.sst.max("time")',
+    'ds.coords["y"] = ds.y + 1\nfull.to_netcdf("out.nc")',
+]
 TROUBLES = [
     *(("full = {x}.compute()", USES), ("full = ({x} + 1).load()", USES), ("full = {x}.load()", USES)),
     *(("full = {x}.values", ARRAY_USES), ("full = ({x} * 1).persist()", USES)),
@@ -175,6 +181,10 @@ TROUBLES = [
     ('{x}.std("time").to_netcdf("out.nc")', []),
     ('({x} + 1).to_dataset(name="v").to_zarr("out.zarr", mode="w")', []),
     ('for i in range(2):\n    results.append(float(({x} + i).std()))', []),
+    ('({x}[3:] + 1).to_dataset(name="v").to_zarr("out.zarr", mode="w")', []),
+    ('answer = {x}.assign_attrs(scale_factor=0.5).chunk(time=-1).median("time").compute()', []),
+    ("answer = odd({x}).max().compute(), odd(np.ones(2)).max()", []),
+    ("full = ds.compute()", DATASET_USES),
 ]  # fmt: skip
 LATER = ['ds.to_zarr("ocean.zarr", mode="w")', 'full.to_dataset(name="sst").to_zarr("ocean.zarr", mode="w")']
 

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, MiB, kinds
+from support.fixes import is_advice
 from support.traces import Trace
 
 import nbmemkit as mk
@@ -28,6 +29,21 @@ def test_the_sample_of_version_1_opens_whole():
     assert set(table.role) >= {"main", "worker", "scheduler", "job", "node"}
     assert {"mark", "mark-end", "worker-peak"} <= set(kinds(recording))
     assert recording.label == "sample"
+
+
+def test_code_that_was_recorded_without_its_effects_gives_the_cause_but_no_cell_to_run():
+    recording = mk.load(SAMPLE.with_name("version-1-with-code.memrec"))
+    assert (recording.peak("worker"), len(recording.events), len(recording.to_dataframe())) == (
+        532078592,
+        24,
+        482,
+    )
+    assert [finding.code for finding in recording.findings] == [
+        "chunk-too-large",
+        "worker-killed",
+        "spilling",
+    ]
+    assert (is_advice(fix := recording.findings[0].fix), "'time': 20" in fix) == (True, True)
 
 
 def test_saving_and_loading_changes_nothing(tmp_path):
