@@ -28,7 +28,7 @@ def task_title(work: Work | None, task: str) -> str:
     if not work or functions & {*task.split(" + ")}:
         return f"`{task}`"
     for table in work.computation.tables:
-        if task.startswith(table.task):
+        if task.startswith(table.task) or table.operation in task:
             return call_behind(work, table, f"`{task}`")
     if task.startswith("repartition"):  # a table's partitions are joined for its result
         return starting_call(work, f"`{task}`")

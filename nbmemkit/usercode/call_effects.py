@@ -226,8 +226,8 @@ def _written(call: Call, notes: Notes) -> Value:
     if not _replaces_its_target(call):
         reason = f"{quoted(call.node)} has begun to write, and would not replace what it wrote"
         notes.only_once = notes.only_once or reason
-    if call.name in ("to_csv", "to_json") and call.operands[0].is_lazy:  # a file for each partition
-        notes.note_chunks_seen(call.node)
+    if call.name in ("to_csv", "to_json") and call.operands[0].is_lazy:
+        notes.sees_chunks = notes.sees_chunks or f"`{call.name}` writes a file for each partition"
     return Value(is_lazy=is_copy or "compute" in call.keywords, is_fresh=True)
 
 

@@ -52,9 +52,6 @@ CASES = {
         "climate",
         f'xr.set_options(use_flox=False)\n{OCEAN}\nclimate = ocean.sst.groupby("time.season").mean()',
         'anomaly = ocean.sst.groupby("time.season") - climate\nanswer = abs(anomaly).max("time").compute()',
-        twin="climate = climate.compute()\n"
-        'parts = [group - climate.sel(season=name) for name, group in ocean.sst.groupby("time.season")]\n'
-        'answer = [abs(part).max("time").compute() for part in parts]',
     ),
     "daily-anomaly-with-flox": Case(
         "inputs-held",

@@ -22,6 +22,7 @@ class Case:
     cured: str = ""
     twin: str = ""
     cluster: str | None = WORKER
+    fix_replaces_earlier: bool = False  # the change that the fix shows is to `earlier` itself
     may_spill: bool = False  # the fixed work, in some of the orders that Dask may choose
 
     @property

@@ -1,5 +1,6 @@
 """The journal of each case as it was recorded, and the findings that it is known to give."""
 
+import tempfile
 import re
 import socket
 import sys
@@ -18,6 +19,7 @@ def keep(name, journal, scratch):
         sys.prefix: "/venv",
         sys.base_prefix: "/python",
         str(ROOT): "/nbmemkit",
+        f'"{tempfile.gettempdir()}': '"/scratch',
     }
     for path, stand_in in places.items():
         text = text.replace(path, stand_in)

@@ -76,7 +76,9 @@ CASES = {
         "table.groupby('id').sum(split_out=1).to_parquet('sums', overwrite=True)\n"
         "answer = len(dd.read_parquet('sums'))",
         8_000_000,
+        twin="table.groupby('id').sum(split_out=40).to_parquet('sums', overwrite=True)",
         cluster=TWO_WORKERS,
+        may_spill=True,  # on a worker that the troubled cell has left swollen
     ),
     "groups-into-one-csv": Case(
         "partition-too-large",
@@ -133,7 +135,8 @@ CASES = {
         "trips = dd.read_parquet('data/many').persist()",
         "answer = float(trips.max().sum().compute())",
         495,
-        "del trips; client.restart()\n{}\nanswer = float(trips.max().sum().compute())",
+        "{}\nanswer = float(trips.max().sum().compute())",
+        fix_replaces_earlier=True,
     ),
     "fan-out-on-a-worker": Case(
         "join-fan-out",

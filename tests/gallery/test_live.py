@@ -65,14 +65,14 @@ def test_case(name, data_of, tmp_path, tmp_path_factory, request):
     (tmp_path / "data").symlink_to(data_of(module))
     troubled, healthy, answer = tmp_path / "troubled.memrec", tmp_path / "healthy.memrec", None
 
-    def notebook(cluster=case.cluster):
-        return limited.notebook(tmp_path, cluster, module.IMPORTS, case.earlier, limited=cluster is None)
+    def notebook(cluster=case.cluster, earlier=case.earlier):
+        return limited.notebook(tmp_path, cluster, module.IMPORTS, earlier, limited=cluster is None)
 
     def run_quietly(kernel, code):
         kernel.run("'client' in globals() and client.wait_for_workers(1)")
         cell = watch(kernel, code, healthy)
         left = {finding.code: finding.summary for finding in mk.load(healthy).findings}
-        assert (cell.status, left.keys() - ({"spilling"} if case.may_spill else set())) == ("ok", set()), (
+        assert (cell.status, left.keys() - ({"spilling"} if case.may_spill and code != case.twin else set())) == ("ok", set()), (
             cell.traceback or left
         )
         return answer_of(kernel) if kernel.value("'answer' in globals()") else None
@@ -93,7 +93,7 @@ def test_case(name, data_of, tmp_path, tmp_path_factory, request):
         elif case.is_corrected and "run the earlier cells" not in fix:
             kernel.run(fix)
     for code in filter(None, in_fresh_kernels):
-        with notebook() as kernel:
+        with notebook(earlier="pass" if case.fix_replaces_earlier else case.earlier) as kernel:
             found = run_quietly(kernel, code)
             answer = found if code == fix else answer
     if case.answer is not None:

@@ -9,7 +9,7 @@ from support.fixes import shown_code
 
 import nbmemkit as mk
 
-DASKS_WORDS = r"rechunk-(merge|split)|[Ll]ater steps|finalize-|the step `"
+DASKS_WORDS = r"rechunk-(merge|split)|[Ll]ater steps|finalize-|blockwise|the step `"
 
 
 @pytest.mark.parametrize("name", CASES)
