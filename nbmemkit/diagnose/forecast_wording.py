@@ -66,7 +66,7 @@ def peak_story(work: Work, found: Estimate) -> str:
     needs = "more than" if load.is_open_ended and load.basis != "estimate" else "about"
     together = f", and {found.calls} run at once" if found.calls > 1 else ""
     waiting = (
-        f" Meanwhile {format_size(found.held)} of results wait for later steps."
+        f" Meanwhile {format_size(found.held)} of results wait to be used."
         if found.held > found.working
         else ""
     )

@@ -1,6 +1,9 @@
 """One story and one fix, which reaches the user's hands in two ways."""
 
+import re
+
 import pytest
+from playwright.sync_api import expect
 from support.lab import Notebook
 
 pytestmark = pytest.mark.browser
@@ -25,11 +28,30 @@ def test_the_fix_is_copied_and_put_in_a_new_cell(page, server, tmp_path):
     assert "What happened (spilling" in output.inner_text()
     notebook.cell(1).screenshot(path=tmp_path / "story.png")
     assert '+ normal = sst.mean("time").compute()  # <b>all</b> years' in output.inner_text()
-    assert "answer = " not in output.inner_text()  # only the changed lines are shown
+    assert fix not in output.inner_text()  # the whole cell is folded away
     output.get_by_role("button", name="Copy the whole cell").click()
     assert page.evaluate("navigator.clipboard.readText()").strip() == fix
     notebook.run(2)
     notebook.cell(3).get_by_text("normal").first.wait_for()
     assert page.evaluate("jupyterapp.shell.currentWidget.content.widgets[3].model.sharedModel.source") == fix
     assert notebook.cell(3).locator(".jp-InputPrompt").inner_text() == "[ ]:"
+    notebook.close()
+
+
+def test_a_fix_starts_from_the_cluster_of_the_form(page, server):
+    work = """import dask.array as da, xarray as xr
+xr.Dataset({"v": (("t", "x"), da.zeros((24, 2**22), chunks=(2, -1)))}).to_zarr("v.zarr", compute=False)
+ds = xr.open_zarr("v.zarr")"""
+    notebook = Notebook(page, server, ["%load_ext nbmemkit\n%memcluster", work, "%memcheck ds.v.std()"])
+    notebook.run(0)
+    form = notebook.output(0)
+    form.get_by_label("Back end").select_option("local")
+    for label, text in {"Workers": "1", "Threads": "8", "Memory": "900MiB", "Environment": "A=1"}.items():
+        form.get_by_label(label).fill(text)
+    expect(form).to_contain_text("--env A=1")
+    form.get_by_role("button", name="Start").click()
+    expect(form).to_contain_text("Read back from 1 worker")
+    notebook.run(1, 2)
+    line = r"\+ %memcluster local --workers 1 --threads [12] --memory 900MiB --env A=1"
+    assert re.search(line, notebook.output(2).inner_text()), notebook.output(2).inner_text()
     notebook.close()

@@ -1,9 +1,9 @@
 """The journal of each case as it was recorded, and the findings that it is known to give."""
 
-import tempfile
 import re
 import socket
 import sys
+import tempfile
 from pathlib import Path
 
 from support import ROOT

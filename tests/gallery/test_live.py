@@ -72,9 +72,10 @@ def test_case(name, data_of, tmp_path, tmp_path_factory, request):
         kernel.run("'client' in globals() and client.wait_for_workers(1)")
         cell = watch(kernel, code, healthy)
         left = {finding.code: finding.summary for finding in mk.load(healthy).findings}
-        assert (cell.status, left.keys() - ({"spilling"} if case.may_spill and code != case.twin else set())) == ("ok", set()), (
-            cell.traceback or left
-        )
+        assert (
+            cell.status,
+            left.keys() - ({"spilling"} if case.may_spill and code != case.twin else set()),
+        ) == ("ok", set()), cell.traceback or left
         return answer_of(kernel) if kernel.value("'answer' in globals()") else None
 
     with notebook() as kernel:
