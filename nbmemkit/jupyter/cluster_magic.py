@@ -112,7 +112,7 @@ class ClusterMagics(Magics):
 def _plan(given: Namespace) -> Any:
     backend = {name: getattr(given, name) for name in MAGIC_FLAGS if getattr(given, name)}
     backend |= {name: literal(value) for name, value in pairs("--option", given.option).items()}
-    adapt = given.adapt and given.adapt.replace("..", ",").replace(":", ",").split(",")
+    adapt = given.adapt and given.adapt.split("..")
     env = pairs("--env", given.env)
     plan = make_plan(
         given.kind,

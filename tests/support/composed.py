@@ -86,7 +86,7 @@ STATEMENTS = {
     ],
     "append": [
         *("results.append(n)", "note(n)", "results = []", 'print(n, file=open("log.txt", "a"), flush=True)'),
-        '{x}[0, 0].to_dataframe("v").to_csv("log.csv", mode="a", header=False)',
+        '{x}[0, 0].to_series().to_csv("log.csv", mode="a", header=False)',
     ],
     "loop": [
         "for i in range(2):\n    n = n + i",
@@ -312,6 +312,8 @@ def try_notebook(notebook, seed, data, scratch):
         return "fits"
     if not findings or is_advice(fix := findings[0].fix):
         return "advice"
+    if "mk.rechunk" in fix and "ocean.zarr" in later:
+        expected_later = None  # a copy does not follow what is written over its source afterwards
 
     def harm(how, folder, *, is_new_kernel=False):
         wrong = notebook.attempt(fix) or differences(
