@@ -204,10 +204,9 @@ def tables(folder):
 
 def cells(folder):
     with kernel_in(folder) as kernel:
-        row(
-            "%load_ext, ms",
-            1000 * (seconds(kernel, "%load_ext nbmemkit") - (plain := seconds(kernel, "x = 1", 20))),
-        )
+        plain = seconds(kernel, "x = 1", 50)
+        row("%load_ext, ms", 1000 * (seconds(kernel, "%load_ext nbmemkit") - plain))
+        row("each cell after that, not watched, ms", 1000 * (seconds(kernel, "x = 1", 50) - plain))
         kernel.run(
             "%load_ext memory_profiler\nimport psutil, gc; rss = lambda: psutil.Process().memory_info().rss / 2**20"
         )
@@ -230,9 +229,9 @@ def cells(folder):
             kernel.run("%reset_selective -f ^v[0-9]")
             kernel.run("%memwatch off")
     growth = []
-    for setup in ("%memwatch on", ""):
+    for setup in (f"{LOAD}\n%memwatch on", ""):
         with kernel_in(folder) as kernel:
-            kernel.run(f"{LOAD}\nimport psutil\n{setup}")
+            kernel.run(f"import psutil\n{setup}")
             sizes = [
                 seconds(kernel, "x = 1", n) and kernel.value("psutil.Process().memory_info().rss")
                 for n in (200, 2000, 2000)
