@@ -23,7 +23,8 @@ FUNCTIONS = {
     "plan_chunks": OPENING,
     "plan_cluster": "(kind='local', *, workers=None, threads=None, memory=None, env=None, adapt=None, "
     "allocator=None, workers_per_job=None, **backend)",
-    "rechunk": "(ds, chunks, target, *, task_memory=None, temp_store=None, storage_options=None, overwrite=False)",
+    "rechunk": "(ds, chunks, target, *, task_memory=None, temp_store=None, storage_options=None, "
+    "overwrite=False, bare=False)",
     "release_cache": "(path)",
     "start_cluster": "(kind='local', *, timeout=None, **request)",
     "to_zarr": "(ds, store, **kwargs)",
