@@ -106,6 +106,14 @@ def test_each_notebook_finds_its_own(notebook, tmp_path):
         assert (notebook.value("mk.last().label"), other.value("mk.last().label")) == ("mine", "later")
 
 
+def test_a_fix_never_comes_from_another_notebook(notebook, tmp_path):
+    with Kernel(tmp_path, JPY_SESSION_NAME="/books/other.ipynb") as other:
+        other.run(LOAD + "\nimport numpy as np")
+        other.attempt("%%memwatch\nnp.zeros((10**7, 10**7))")
+        assert other.value("bool(mk.last().findings[0].fix)")
+    assert "There is no fix yet" in notebook.run("%memfix").stdout
+
+
 @pytest.mark.parametrize(
     ("born", "found"), [(birth(os.getpid()), []), ("another/1", ["kernel-killed"])], ids=["ours", "reused"]
 )
