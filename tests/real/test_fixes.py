@@ -79,6 +79,15 @@ class TestEarlierCells:
         fix = fix_after(notebook, cells, expression)
         assert is_advice(fix) or "chunks=" not in fix, fix
 
+    @pytest.mark.parametrize("text", ["one line", "two\nlines"])
+    def test_a_csv_file_is_cut_into_blocks_only_if_it_has_no_quotes(self, notebook, text):
+        row = f'{",".join("1" * 20)},"{text}"\n' if "\n" in text else f"{','.join('1' * 20)},{text}\n"
+        (notebook.folder / "t.csv").write_text(",".join("abcdefghijklmnopqrstu") + "\n" + row * 3_000_000)
+        cells = ["import dask.dataframe as dd", 'log = dd.read_csv("t.csv", blocksize=None)']
+        fix = fix_after(notebook, cells, "log.count()")
+        cuts_it = not is_advice(fix) and 'blocksize="' in fix
+        assert cuts_it == ("\n" not in text), fix
+
 
 class TestClusters:
     @pytest.fixture(autouse=True)
